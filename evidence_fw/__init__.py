@@ -1,0 +1,40 @@
+"""The Bayesian evidence procedure for MLPs and mixture density networks."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from evidence_fw.errors import InputError
+
+if TYPE_CHECKING:
+    from evidence_fw.estimators import (
+        EvidenceClassifier,
+        EvidenceRegressor,
+        MixtureDensityRegressor,
+        load,
+    )
+
+# Names load on first use, because scikit-learn, xarray and Hydra take seconds to import.
+_HOMES = {
+    "EvidenceClassifier": "estimators",
+    "EvidenceRegressor": "estimators",
+    "MixtureDensityRegressor": "estimators",
+    "load": "estimators",
+}
+
+__all__ = [
+    "EvidenceClassifier",
+    "EvidenceRegressor",
+    "InputError",
+    "MixtureDensityRegressor",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
