@@ -1,0 +1,154 @@
+"""The dense Gauss-Newton posterior, computed over observations instead of weights.
+
+With `beta*hd = U'U`, where U has a row per observation (a row's output), everything follows from
+the kernel `K = I + U inv(A) U'`. U is never formed: within a block of the prior the kernel is the
+elementwise product of one Gram matrix of inputs and one of sensitivities.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from evidence_fw.arrays import Array
+from evidence_fw.curvature.base import (
+    Curvature,
+    Posterior,
+    cholesky,
+    inverse_from_cholesky,
+    solve_with_cholesky,
+)
+from evidence_fw.model import Data, Model
+from evidence_fw.network import Trace
+from evidence_fw.priors import prior_blocks
+
+
+@dataclass(frozen=True)
+class DataSpacePosterior(Posterior):
+    x: Array  # (rows, inputs) the training inputs
+    roots: Array  # (outputs, outputs, rows): row n's observations are roots[:, :, n] @ J_n
+    factor: Array  # lower triangular, K = factor @ factor.T; observations run output by output
+
+    @cached_property
+    def _observed(self) -> "_Observations":
+        return _Observations(self.model.network.forward(self.model.weights, self.x), self.roots)
+
+    @property
+    def log_determinant(self) -> float:
+        return float(2 * np.log(self.factor.diagonal()).sum())
+
+    @cached_property
+    def inverse_kernel(self) -> Array:
+        return inverse_from_cholesky(self.factor)
+
+    @cached_property
+    def gamma(self) -> Array:
+        network, prior, observed = self.model.network, self.model.prior, self._observed
+        gamma, (k, _, n) = np.zeros(len(prior.names)), self.roots.shape
+        inverse = self.inverse_kernel.reshape(k, n, k, n)
+        for layer, units, variance in prior_blocks(prior, network):
+            inputs = observed.trace.inputs[layer]
+            gram = observed.gram(layer, units).reshape(inverse.shape)
+            by_input = ((inputs @ np.einsum("knlm,knlm->nm", inverse, gram)) * inputs).sum(axis=1)
+            np.add.at(gamma, network.layers(prior.group)[layer][units.start], variance * by_input)
+        return gamma
+
+    def solve(self, vector: Array) -> Array:
+        free = vector / self.model.prior.precision
+        return free - self._explained(self._observed.times(free))
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        """Matheron's rule: draw from the prior, then take away what the data would have seen."""
+        draws = rng.normal(0, self.model.prior.precision**-0.5, (n, len(self.model.weights)))
+        for draw in draws:
+            draw -= self._explained(self._observed.times(draw) + rng.normal(size=len(self.factor)))
+        return self.model.weights + draws
+
+    def _explained(self, observations: Array) -> Array:
+        """`inv(A) U' inv(K) observations`."""
+        dual = solve_with_cholesky(self.factor, observations)
+        return self._observed.transposed_times(dual) / self.model.prior.precision
+
+    def _output_covariance(self, trace: Trace) -> Array:
+        observed, sensitivities = self._observed, trace.sensitivities()
+        (m, k), n = trace.outputs.shape, len(self.x)
+        prior, cross = np.zeros((m, k, k)), np.zeros((k, m, k, n))
+        for layer, units, variance in prior_blocks(self.model.prior, self.model.network):
+            inputs, s = trace.inputs[layer], sensitivities[layer][:, units]
+            prior += np.einsum("kjn,ljn->nkl", s * (variance @ inputs**2), s)
+            gram = _by_unit(s).T @ observed.deltas[layer][units]
+            scaled = inputs.T * variance
+            cross += gram.reshape(cross.shape) * (scaled @ observed.trace.inputs[layer])[:, None]
+        white = solve_triangular(
+            self.factor, cross.reshape(k * m, -1).T, lower=True, check_finite=False
+        )
+        white = white.T.reshape(k, m, -1)
+        return prior - np.einsum("kno,lno->nkl", white, white)
+
+    @property
+    def _numbers_per_row(self) -> int:
+        return len(self.roots) * (len(self.factor) + self.model.network.n_units)
+
+
+class DataSpace(Curvature):
+    def __init__(self, model: Model, data: Data) -> None:
+        trace, likelihood = model.network.forward(model.weights, data.x), model.likelihood
+        fisher = data.counts[:, None, None] * likelihood.fisher(trace.outputs, data.y)
+        self.x, self.scales = data.x, likelihood.scales
+        self.observed = _Observations(trace, _square_roots(fisher))
+
+    def posterior(self, model: Model) -> DataSpacePosterior:
+        likelihood, (k, _, n) = model.likelihood, self.observed.roots.shape
+        gain = np.sqrt(likelihood.scales / self.scales)[likelihood.part]
+        kernel = np.zeros((k, n, k, n))
+        for layer, units, variance in prior_blocks(model.prior, model.network):
+            scaled = self.observed.trace.inputs[layer] * np.sqrt(variance)[:, None]
+            gram = self.observed.gram(layer, units).reshape(kernel.shape)
+            kernel += gram * (scaled.T @ scaled.copy())[:, None]
+        kernel *= np.outer(gain, gain)[:, None, :, None]
+        kernel = kernel.reshape(k * n, k * n)
+        kernel.flat[:: k * n + 1] += 1
+        roots = gain[:, None, None] * self.observed.roots
+        return DataSpacePosterior(model, self.x, roots, cholesky(kernel))
+
+    def _gamma_by_part(self, posterior: Posterior) -> Array:
+        assert isinstance(posterior, DataSpacePosterior)
+        leverage = 1 - posterior.inverse_kernel.diagonal().reshape(-1, len(self.x))
+        return np.bincount(posterior.model.likelihood.part, leverage.sum(axis=1))
+
+
+class _Observations:
+    """The matrix U, held as each layer's inputs and sensitivities."""
+
+    def __init__(self, trace: Trace, roots: Array) -> None:
+        self.trace, self.roots = trace, roots
+        self._grams: dict[tuple[int, int], Array] = {}
+
+    @cached_property
+    def deltas(self) -> list[Array]:
+        return [_by_unit(delta) for delta in self.trace.backward(self.roots)]
+
+    def gram(self, layer: int, units: slice) -> Array:
+        if (layer, units.start) not in self._grams:
+            deltas = self.deltas[layer][units]
+            self._grams[layer, units.start] = np.dot(deltas.T, deltas.copy())
+        return self._grams[layer, units.start]
+
+    def times(self, direction: Array) -> Array:
+        return np.einsum("okn,kn->on", self.roots, self.trace.tangents(direction)[-1]).ravel()
+
+    def transposed_times(self, values: Array) -> Array:
+        by_output = np.einsum("okn,on->nk", self.roots, values.reshape(len(self.roots), -1))
+        return self.trace.gradient(by_output)
+
+
+def _by_unit(sensitivities: Array) -> Array:
+    """(outputs, units, rows) -> (units, observations)."""
+    return sensitivities.swapaxes(0, 1).reshape(sensitivities.shape[1], -1)
+
+
+def _square_roots(matrices: Array) -> Array:
+    """Symmetric roots of (rows, k, k) as (k, k, rows). A diagonal matrix keeps a diagonal root."""
+    values, vectors = np.linalg.eigh(matrices)
+    return np.einsum("nik,nk,njk->ijn", vectors, np.sqrt(np.maximum(values, 0)), vectors, order="C")

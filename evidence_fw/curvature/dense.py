@@ -1,0 +1,90 @@
+"""The posterior from the full (weights, weights) Hessian."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import eigh, get_lapack_funcs, solve_triangular
+
+from evidence_fw.arrays import Array
+from evidence_fw.curvature.base import (
+    Curvature,
+    Posterior,
+    cholesky,
+    inverse_from_cholesky,
+    solve_with_cholesky,
+)
+from evidence_fw.curvature.blocks import Sandwich, numbers_per_row
+from evidence_fw.curvature.hessian import data_hessian
+from evidence_fw.model import Data, Model
+from evidence_fw.network import Trace
+
+
+@dataclass(frozen=True)
+class DensePosterior(Posterior):
+    factor: Array  # lower triangular, H = factor @ factor.T
+
+    @property
+    def log_determinant(self) -> float:
+        log_h = 2 * np.log(self.factor.diagonal(), dtype=float).sum()
+        return float(log_h - np.log(self.model.prior.precision).sum())
+
+    @cached_property
+    def gamma(self) -> Array:
+        (trtri,) = get_lapack_funcs(["trtri"], [self.factor])
+        root, prior = trtri(self.factor, lower=True)[0], self.model.prior
+        return prior.total(1 - prior.precision * np.einsum("ij,ij->j", root, root))
+
+    def solve(self, vector: Array) -> Array:
+        return solve_with_cholesky(self.factor, vector)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        white = rng.standard_normal((len(self.factor), n))
+        return self.model.weights + solve_triangular(self.factor, white, lower=True, trans="T").T
+
+    @cached_property
+    def _sandwich(self) -> Sandwich:
+        return Sandwich(self.model.network, inverse_from_cholesky(self.factor))
+
+    def _output_covariance(self, trace: Trace) -> Array:
+        return self._sandwich(trace)
+
+    @property
+    def _numbers_per_row(self) -> int:
+        return numbers_per_row(self.model.network)
+
+
+class Dense(Curvature):
+    """Holds `hd`. Negative eigenvalues are set to zero here, for evidence and prediction alike."""
+
+    def __init__(self, hd: list[Array], may_be_indefinite: bool = False) -> None:
+        self.hd = [self._clipped(part) for part in hd] if may_be_indefinite else hd
+
+    @classmethod
+    def at(cls, model: Model, data: Data, exact: bool = False) -> "Dense":
+        return cls(data_hessian(model, data, exact), may_be_indefinite=exact)
+
+    def posterior(self, model: Model) -> DensePosterior:
+        return DensePosterior(model, cholesky(full_hessian(self.hd, model)))
+
+    def _gamma_by_part(self, posterior: Posterior) -> Array:
+        assert isinstance(posterior, DensePosterior)
+        covariance = inverse_from_cholesky(posterior.factor).ravel(order="K")
+        return posterior.model.likelihood.scales * [covariance @ part.ravel() for part in self.hd]
+
+    def _clipped(self, hd: Array) -> Array:
+        values, vectors = eigh(hd, driver="evd")
+        rounding = len(hd) * np.finfo(float).eps * np.abs(values).max()
+        self.negative_eigenvalues += int((values < -rounding).sum())
+        root = vectors * np.sqrt(np.maximum(values, 0))
+        return root @ root.T
+
+
+def full_hessian(hd: list[Array], model: Model) -> Array:
+    """`h = beta*hd + A` from a cached `hd`."""
+    first, *others = model.likelihood.scales.tolist()
+    h = first * hd[0]
+    for beta, part in zip(others, hd[1:], strict=True):
+        h += beta * part
+    h.flat[:: len(h) + 1] += model.prior.precision
+    return h

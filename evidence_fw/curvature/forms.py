@@ -1,0 +1,47 @@
+"""Which form of curvature suits a problem's size, and what it costs."""
+
+from evidence_fw.curvature.base import Curvature, Posterior
+from evidence_fw.curvature.data_space import DataSpace, DataSpacePosterior
+from evidence_fw.curvature.dense import Dense, DensePosterior
+from evidence_fw.curvature.kronecker import Kronecker, KroneckerPosterior
+from evidence_fw.model import Data, Model
+from evidence_fw.network import Network
+
+POSTERIORS: dict[str, type[Posterior]] = {
+    "dense": DensePosterior,
+    "data_space": DataSpacePosterior,
+    "kronecker": KroneckerPosterior,
+}
+LARGEST_MATRIX = 4000  # past this side, factorising in every cycle takes too long
+
+
+def choose_form(requested: str, network: Network, n_rows: int, exact: bool) -> str:
+    """Dense and data-space are the same answer, so take the smaller; Kronecker is the last resort."""
+    if requested != "auto":
+        return requested
+    n_observations = n_rows * network.n_outputs
+    if exact or network.n_weights <= min(n_observations, LARGEST_MATRIX):
+        return "dense"
+    return "data_space" if n_observations <= LARGEST_MATRIX else "kronecker"
+
+
+def build_curvature(form: str, model: Model, data: Data, exact: bool = False) -> Curvature:
+    if form == "dense":
+        return Dense.at(model, data, exact)
+    return DataSpace(model, data) if form == "data_space" else Kronecker(model, data)
+
+
+def numbers_needed(form: str, network: Network, n_rows: int, n_parts: int) -> tuple[int, int]:
+    """Roughly how many floats one network needs while it trains, and how many its posterior keeps."""
+    if form == "dense":
+        kept = network.n_weights**2
+        return (n_parts + 5) * kept, kept
+    if form == "data_space":
+        kept = (n_rows * network.n_outputs) ** 2
+        return (4 * len(network.shapes) + 10) * kept + 10 * network.n_weights, kept
+    kept = sum(units**2 + inputs**2 for units, inputs in network.shapes) + 2 * network.n_weights
+    return (n_parts + 8) * kept, kept
+
+
+def form_of(posterior: Posterior) -> str:
+    return next(form for form, kind in POSTERIORS.items() if isinstance(posterior, kind))

@@ -1,0 +1,31 @@
+"""One of several classes, by the softmax of a logit each."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from evidence_fw.arrays import Array
+from evidence_fw.likelihoods.base import Likelihood, diagonal_matrices
+from evidence_fw.predictive import Classes
+
+
+@dataclass(frozen=True)
+class Categorical(Likelihood):
+    is_categorical: ClassVar[bool] = True
+
+    def loss_and_gradient(self, outputs: Array, y: Array) -> tuple[Array, Array]:
+        log_p = log_softmax(outputs, axis=1)
+        return -(y * log_p).sum(axis=1), np.exp(log_p) - y
+
+    def hessian(self, outputs: Array, y: Array) -> Array:
+        return softmax_curvature(softmax(outputs, axis=1))
+
+    def predictive(self, mean: Array, covariance: Array) -> Classes:
+        return Classes.of_logits(mean, covariance)
+
+
+def softmax_curvature(p: Array) -> Array:
+    """`diag(p) - p p'` for each row."""
+    return diagonal_matrices(p) - p[:, :, None] * p[:, None, :]

@@ -1,0 +1,168 @@
+"""The Gaussian mixture of a mixture density network.
+
+The outputs are the logits, the centres (component by component), then the log variances: one per
+component if spherical, as in Netlab, or else one per component and target.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from evidence_fw.arrays import Array
+from evidence_fw.likelihoods.base import Likelihood, diagonal_matrices
+from evidence_fw.likelihoods.categorical import softmax_curvature
+from evidence_fw.predictive import Density
+
+# Keeps squared errors over variances, and their squares, within floating point.
+LOG_VARIANCE_LIMIT = 150.0
+KNOBS = dict(resp=0.0, nodes=1, cap=1.0)
+
+
+class Components(NamedTuple):
+    log_weights: Array  # (rows, components)
+    centres: Array  # (rows, components, targets), as are the rest
+    variances: Array
+    free: Array  # the share of a variance above its floor, which is d log(variance) / d output
+
+
+@dataclass(frozen=True)
+class Mixture(Likelihood):
+    n_components: int
+    covariance: str  # "spherical" or "diagonal"
+    floor: Array  # (n_targets,) added to every variance, so that no component can collapse
+
+    @property
+    def _n_variances(self) -> int:
+        return 1 if self.covariance == "spherical" else self.n_targets
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_components * (1 + self.n_targets + self._n_variances)
+
+    @property
+    def output_names(self) -> list[str]:
+        sizes = {"logit": 1, "centre": self.n_targets, "log variance": self._n_variances}
+        return [name for name, size in sizes.items() for _ in range(self.n_components * size)]
+
+    def starting_biases(self, y: Array, rng: np.random.Generator) -> Array:
+        """Equal weights, broad components, and centres spread over the targets' quantiles."""
+        levels = (np.arange(self.n_components) + 0.5) / self.n_components
+        centres = np.quantile(y, levels, axis=0, method="inverted_cdf")
+        centres[:, 1:] = rng.permuted(centres[:, 1:], axis=0)
+        log_variances = np.full((self.n_components, self._n_variances), -np.log(self.n_components))
+        return np.concatenate([np.zeros(self.n_components), centres.ravel(), log_variances.ravel()])
+
+    def components(self, outputs: Array) -> Components:
+        logits, centres, log_variances = self._split(outputs)
+        excess = np.exp(np.clip(log_variances, -LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT))
+        variances = excess + self.floor
+        return Components(log_softmax(logits, axis=1), centres, variances, excess / variances)
+
+    def loss_and_gradient(self, outputs: Array, y: Array) -> tuple[Array, Array]:
+        parts = self.components(outputs)
+        loss, shares = _responsibilities(parts, y)
+        centre, spread = _scores(parts, y)
+        return loss, self._join(
+            np.exp(parts.log_weights) - shares,
+            shares[:, :, None] * centre,
+            shares[:, :, None] * spread,
+        )
+
+    def hessian(self, outputs: Array, y: Array) -> Array:
+        """The components' mean curvature, less the covariance of their gradients (Louis)."""
+        parts = self.components(outputs)
+        _, shares = _responsibilities(parts, y)
+        centre, spread = _scores(parts, y)
+        share, free = shares[:, :, None], parts.free
+        hessian = self._complete_data(
+            parts, share / parts.variances, share * (0.5 * free**2 + spread * (1 - 2 * free))
+        )
+        owner, centre_at, spread_at = self._positions()
+        hessian[:, centre_at, spread_at] = hessian[:, spread_at, centre_at] = -share * centre * free
+        gradients = self._join(-np.ones_like(shares), centre, spread)
+        coupling = softmax_curvature(shares)[:, owner[:, None], owner]
+        return hessian - gradients[:, :, None] * coupling * gradients[:, None, :]
+
+    def fisher(self, outputs: Array, y: Array) -> Array:
+        """The Fisher information if each row's component were known."""
+        parts = self.components(outputs)
+        weights = np.exp(parts.log_weights)[:, :, None]
+        if KNOBS["resp"]:
+            weights = (1 - KNOBS["resp"]) * weights + KNOBS["resp"] * _responsibilities(parts, y)[1][:, :, None]
+        return self._complete_data(parts, weights / parts.variances, 0.5 * weights * parts.free**2)
+
+    def predictive(self, mean: Array, covariance: Array) -> Density:
+        parts = self.components(mean)
+        _, centre_at, spread_at = self._positions()
+        centre_covariance = covariance[:, centre_at[:, :, None], centre_at[:, None, :]]
+        weights = np.exp(parts.log_weights)
+        if KNOBS["nodes"] == 1:
+            return Density.of_model(weights, parts.centres, parts.variances, centre_covariance)
+        nodes, mass = np.polynomial.hermite_e.hermegauss(KNOBS["nodes"])
+        spread = np.sqrt(np.clip(covariance[:, spread_at, spread_at], 0, KNOBS["cap"]))
+        excess = parts.variances * parts.free
+        return Density.of_model(
+            np.concatenate([weights * m / mass.sum() for m in mass], axis=1),
+            np.tile(parts.centres, (1, len(nodes), 1)),
+            np.concatenate([self.floor + excess * np.exp(n * spread) for n in nodes], axis=1),
+            np.tile(centre_covariance, (1, len(nodes), 1, 1)),
+        )
+
+    def _complete_data(self, parts: Components, centre: Array, spread: Array) -> Array:
+        """Matrices with the softmax's curvature for the logits and a diagonal for the rest."""
+        matrices = diagonal_matrices(self._join(np.zeros_like(parts.log_weights), centre, spread))
+        logits = slice(self.n_components)
+        matrices[:, logits, logits] = softmax_curvature(np.exp(parts.log_weights))
+        return matrices
+
+    def _split(self, outputs: Array) -> tuple[Array, Array, Array]:
+        m = self.n_components
+        logits, centres, log_variances = np.split(outputs, [m, m + m * self.n_targets], axis=1)
+        return (
+            logits,
+            centres.reshape(-1, m, self.n_targets),
+            log_variances.reshape(-1, m, self._n_variances),
+        )
+
+    def _join(self, logits: Array, centres: Array, spreads: Array) -> Array:
+        """The reverse of `_split` for derivatives: a shared variance sums over the targets."""
+        if self.covariance == "spherical":
+            spreads = spreads.sum(axis=2)
+        return np.hstack([block.reshape(len(logits), -1) for block in (logits, centres, spreads)])
+
+    def _positions(self) -> tuple[Array, Array, Array]:
+        """Each output's component; the outputs of each (component, target)'s centre and spread."""
+        _, (centre_at,), (spread_at,) = self._split(np.arange(self.n_outputs)[None])
+        index = np.arange(self.n_components)
+        owner = np.r_[index, index.repeat(self.n_targets), index.repeat(self._n_variances)]
+        return owner, centre_at, np.broadcast_to(spread_at, centre_at.shape)
+
+
+def variance_floor(y: Array, counts: Array) -> float:
+    """The least variance a component may have, for one standardised target.
+
+    Without it a component shrinks onto any repeated value. On a grid, the floor keeps density times
+    spacing below one. A value that many rows share off any grid widens it by the chance of a tie.
+    """
+    values, index = np.unique(y.round(9), return_inverse=True)
+    spacing = np.diff(values).min() if len(values) > 1 else 0.0
+    mass = np.bincount(index, counts)
+    tie = max(mass @ (mass - 1), 0) / counts.sum() ** 2 if len(values) > 1 else 0.0
+    return max(spacing / np.sqrt(2 * np.pi), 0.1 * tie, 1e-4) ** 2
+
+
+def _responsibilities(parts: Components, y: Array) -> tuple[Array, Array]:
+    """The loss, (rows,), and each component's posterior probability, (rows, components)."""
+    terms = (y[:, None] - parts.centres) ** 2 / parts.variances + np.log(2 * np.pi * parts.variances)
+    joint = parts.log_weights - 0.5 * terms.sum(axis=2)
+    shares = softmax(joint, axis=1)
+    return np.log(shares.max(axis=1)) - joint.max(axis=1), shares
+
+
+def _scores(parts: Components, y: Array) -> tuple[Array, Array]:
+    """Derivatives of each component's own loss by its centres and by its log variances."""
+    residual = parts.centres - y[:, None]
+    centre = residual / parts.variances
+    return centre, 0.5 * (1 - centre * residual) * parts.free

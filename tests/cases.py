@@ -1,0 +1,66 @@
+"""Small random models for every likelihood, shared by the numerical tests."""
+
+from dataclasses import fields, replace
+
+import numpy as np
+
+from evidence_fw.likelihoods import available
+from evidence_fw.model import Data, Model
+from evidence_fw.network import Network
+from evidence_fw.priors import make_prior
+
+# Values for each field that a likelihood may have; a new likelihood is tested with no edit here.
+SETTINGS = {
+    "one target": {
+        "n_targets": 1,
+        "beta": np.array([3.0]),
+        "n_components": 3,
+        "covariance": "diagonal",
+        "floor": np.array([0.2]),
+    },
+    "separate": {
+        "n_targets": 3,
+        "beta": np.array([3.0, 0.5, 7.0]),
+        "n_components": 2,
+        "covariance": "diagonal",
+        "floor": np.array([0.0, 0.1, 0.4]),
+    },
+    "shared": {
+        "n_targets": 2,
+        "beta": np.array([2.0]),
+        "n_components": 2,
+        "covariance": "spherical",
+        "floor": np.array([0.3, 0.05]),
+    },
+}
+
+LIKELIHOODS = {
+    f"{name}-{label}": kind(**{f.name: values[f.name] for f in fields(kind) if f.name in values})
+    for name, kind in available().items()
+    for label, values in SETTINGS.items()
+    if (name, label) != ("categorical", "one target")
+}
+
+
+def random_case(name, hidden=(4,), activation="tanh", n_rows=23, seed=0):
+    """A model with an ARD prior of unequal alphas, and weighted data for it."""
+    rng, likelihood = np.random.default_rng(seed), LIKELIHOODS[name]
+    network = Network(3, hidden, likelihood.n_outputs, activation)
+    prior = make_prior("ard", network, "abc", likelihood.output_names)
+    prior = replace(prior, alpha=rng.uniform(0.3, 3, len(prior.names)))
+    y = rng.normal(size=(n_rows, likelihood.n_targets))
+    if likelihood.is_categorical:
+        y = (y == y.max(axis=1, keepdims=True) if y.shape[1] > 1 else y > 0).astype(float)
+    data = Data(rng.normal(size=(n_rows, 3)), y, rng.uniform(0.5, 2, n_rows))
+    return Model(network, likelihood, prior, network.random_weights(rng)), data
+
+
+def finite_differences(function, at, step=1e-5):
+    """Central differences, with the differentiated axis last."""
+    columns = [function(at + move) - function(at - move) for move in step * np.eye(len(at))]
+    return np.stack(columns, axis=-1) / (2 * step)
+
+
+def jacobian(model, x):
+    """(rows, outputs, weights) by finite differences."""
+    return finite_differences(lambda w: model.network.forward(w, x).outputs, model.weights)
