@@ -1,0 +1,65 @@
+"""Names and labels as people type them: stray spaces and letter case do not make a new one."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from evidence_fw.errors import InputError
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+
+
+def tidy(text: object) -> str:
+    """The text as it looks: single spaces, none at the ends, and composed accents."""
+    return " ".join(unicodedata.normalize("NFC", str(text)).translate(_INVISIBLE).split())
+
+
+def fold(text: object) -> str:
+    """A key that is equal for two spellings of one name or label."""
+    key = unicodedata.normalize("NFKC", tidy(text)).casefold()
+    # pandas writes the code 3 as 3.0 once its column has a gap.
+    return re.sub(r"^(-?\d+)\.0$", r"\1", key)
+
+
+def positions(wanted: Iterable[object], known: Sequence[object]) -> list[int]:
+    """Where each wanted text is in `known`, or -1. A loose match counts if it is the only one."""
+    exact = {tidy(text): index for index, text in enumerate(known)}
+    loose = defaultdict(list)
+    for index, text in enumerate(known):
+        loose[fold(text)].append(index)
+    only = {key: found[0] for key, found in loose.items() if len(found) == 1}
+    return [exact.get(tidy(text), only.get(fold(text), -1)) for text in wanted]
+
+
+def find_columns(wanted: Sequence[str], columns: Iterable[object], asker: str) -> list[str]:
+    """The table's own spelling of each wanted name. `asker` says who wants it, for the error."""
+    known = [str(name) for name in columns]
+    found = positions(wanted, known)
+    counts = Counter(found)
+    # One column must not stand in for both `T` and `t`.
+    absent = [
+        name
+        for name, index in zip(wanted, found, strict=True)
+        if index < 0 or (counts[index] > 1 and tidy(name) != tidy(known[index]))
+    ]
+    if absent:
+        close = difflib.get_close_matches(absent[0], known, n=1)
+        hint = f" Did you mean {close[0]!r}?" if close and close[0] not in wanted else ""
+        raise InputError(
+            f"{asker} needs the column {listing(absent)}, which the table lacks.{hint} "
+            f"Its columns are {listing(known, 30)}."
+        )
+    return [known[index] for index in found]
+
+
+def listing(items: Iterable[object], at_most: int = 5) -> str:
+    """The first few items, quoted where they are text, and how many more there are."""
+    shown = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]
+    more = f" and {len(shown) - at_most:,} more" if len(shown) > at_most else ""
+    return ", ".join(shown[:at_most]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
