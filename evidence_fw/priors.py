@@ -13,7 +13,7 @@ from evidence_fw.network import Network, flatten
 PRIORS = ("single", "layer", "ard")
 ALPHA_RANGE = (1e-4, 1e8)
 INPUT_PREFIX = "input: "
-KNOBS = dict(shrink=1.0, shrink_all=0.0)
+KNOBS = dict(shrink=0.0, shrink_all=0.0)
 
 
 @dataclass(frozen=True)

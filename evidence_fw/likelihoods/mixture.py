@@ -90,7 +90,9 @@ class Mixture(Likelihood):
         parts = self.components(outputs)
         weights = np.exp(parts.log_weights)[:, :, None]
         if KNOBS["resp"]:
-            weights = (1 - KNOBS["resp"]) * weights + KNOBS["resp"] * _responsibilities(parts, y)[1][:, :, None]
+            weights = (1 - KNOBS["resp"]) * weights + KNOBS["resp"] * _responsibilities(parts, y)[
+                1
+            ][:, :, None]
         return self._complete_data(parts, weights / parts.variances, 0.5 * weights * parts.free**2)
 
     def predictive(self, mean: Array, covariance: Array) -> Density:
@@ -155,7 +157,9 @@ def variance_floor(y: Array, counts: Array) -> float:
 
 def _responsibilities(parts: Components, y: Array) -> tuple[Array, Array]:
     """The loss, (rows,), and each component's posterior probability, (rows, components)."""
-    terms = (y[:, None] - parts.centres) ** 2 / parts.variances + np.log(2 * np.pi * parts.variances)
+    terms = (y[:, None] - parts.centres) ** 2 / parts.variances + np.log(
+        2 * np.pi * parts.variances
+    )
     joint = parts.log_weights - 0.5 * terms.sum(axis=2)
     shares = softmax(joint, axis=1)
     return np.log(shares.max(axis=1)) - joint.max(axis=1), shares

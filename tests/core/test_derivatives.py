@@ -62,7 +62,9 @@ def test_chunks_of_rows_add_up(monkeypatch, exact):
 def test_extreme_outputs_stay_finite(name):
     model, data = random_case(name, n_rows=200)
     likelihood = model.likelihood
-    outputs = np.random.default_rng(0).choice([-1e4, -800, 0, 800, 1e4], model.outputs(data.x).shape)
+    outputs = np.random.default_rng(0).choice(
+        [-1e4, -800, 0, 800, 1e4], model.outputs(data.x).shape
+    )
     for method in (likelihood.loss, likelihood.gradient, likelihood.hessian, likelihood.fisher):
         assert np.isfinite(method(outputs, data.y)).all()
 

@@ -1,0 +1,24 @@
+"""Fitted estimators from stored results."""
+
+import json
+from pathlib import Path
+
+import xarray as xr
+
+from evidence_fw.estimators.base import EvidenceEstimator
+from evidence_fw.estimators.classifier import EvidenceClassifier
+from evidence_fw.estimators.regressors import EvidenceRegressor, MixtureDensityRegressor
+from evidence_fw.results.storage import read_result
+
+_KINDS = {k.__name__: k for k in (EvidenceRegressor, MixtureDensityRegressor, EvidenceClassifier)}
+
+
+def load(path: str | Path) -> EvidenceEstimator:
+    """The estimator in a file that `save` wrote, a run's `result.nc`, or a run's folder."""
+    return from_result(read_result(path))
+
+
+def from_result(tree: xr.DataTree) -> EvidenceEstimator:
+    stored = json.loads(tree.attrs["settings"])
+    settings = {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
+    return _KINDS[tree.attrs["estimator"]](**settings)._adopt(tree)

@@ -1,0 +1,1 @@
+"""Fitted models as xarray trees, and their files."""

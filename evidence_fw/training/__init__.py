@@ -1,0 +1,1 @@
+"""From data to a committee: optimisers, the evidence loop, model search and checks of the fit."""

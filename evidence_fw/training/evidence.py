@@ -1,0 +1,95 @@
+"""The evidence procedure: train, measure the curvature, re-estimate alpha and beta, repeat."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evidence_fw.arrays import Array
+from evidence_fw.curvature import Curvature, Posterior
+from evidence_fw.curvature.forms import build_curvature, choose_form
+from evidence_fw.model import Data, Model
+from evidence_fw.training.optimisers import make_optimiser
+from evidence_fw.training.schedule import Schedule
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """The evidence for one set of weights, alpha and beta."""
+
+    log_likelihood: float
+    log_occam: float
+    alpha: Array
+    beta: Array
+    gamma: Array  # by group
+
+    @property
+    def log_evidence(self) -> float:
+        return self.log_likelihood + self.log_occam
+
+
+@dataclass(frozen=True)
+class Fit:
+    posterior: Posterior
+    kept: Cycle
+    history: list[Cycle]
+    stop_reason: str
+    negative_eigenvalues: int
+
+
+def maximise_evidence(
+    model: Model, data: Data, schedule: Schedule, rng: np.random.Generator
+) -> Fit:
+    form = choose_form(schedule.curvature, model.network, len(data), schedule.exact_hessian)
+    train = make_optimiser(schedule, form, model, data, rng)
+
+    def curvature_at(model: Model) -> Curvature:
+        return build_curvature(form, model, data, schedule.exact_hessian)
+
+    curvature = curvature_at(model)
+    for _ in range(schedule.warm_up):
+        model = train(model, data, curvature)
+        curvature = curvature_at(model)
+
+    history: list[Cycle] = []
+    while True:
+        model = train(model, data, curvature)
+        curvature = curvature_at(model)
+        posterior = curvature.posterior(model)
+        outputs = model.outputs(data.x)
+        history.append(assess(posterior, outputs, data))
+
+        evidences = [cycle.log_evidence for cycle in history]
+        if schedule.keeps_latest(evidences):
+            kept = posterior, history[-1], curvature.negative_eigenvalues
+        if stop_reason := schedule.stop_reason(evidences):
+            return Fit(kept[0], kept[1], history, stop_reason, kept[2])
+
+        model = reestimate(posterior, curvature, outputs, data, schedule)
+        for _ in range(schedule.reestimations - 1):
+            model = reestimate(curvature.posterior(model), curvature, outputs, data, schedule)
+
+
+def assess(posterior: Posterior, outputs: Array, data: Data) -> Cycle:
+    """log evidence = log likelihood - w'Aw / 2 - (log|H| - log|A|) / 2."""
+    model = posterior.model
+    return Cycle(
+        log_likelihood=-float(data.counts @ model.likelihood.loss(outputs, data.y)),
+        log_occam=-model.penalty - 0.5 * posterior.log_determinant,
+        alpha=model.prior.alpha,
+        beta=model.likelihood.scales,
+        gamma=posterior.gamma,
+    )
+
+
+def reestimate(
+    posterior: Posterior, curvature: Curvature, outputs: Array, data: Data, schedule: Schedule
+) -> Model:
+    """alpha <- gamma / |w|^2 for each group, and beta <- (N - gamma) / (2 E_D)."""
+    model = posterior.model
+    prior, likelihood = model.prior, model.likelihood
+    if not schedule.fix_alpha:
+        prior = prior.reestimated(model.weights, posterior.gamma)
+    if not schedule.fix_beta:
+        gamma = curvature.gamma_by_part(posterior)
+        likelihood = likelihood.reestimated(outputs, data.y, data.counts, gamma)
+    return replace(model, prior=prior, likelihood=likelihood)
