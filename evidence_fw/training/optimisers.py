@@ -96,7 +96,7 @@ class LBFGS:
     def __init__(self, steps: int) -> None:
         self.steps = steps
 
-    def __call__(self, model: Model, data: Data, curvature: Curvature) -> Model:
+    def __call__(self, model: Model, data: Data, curvature: Curvature | None = None) -> Model:
         from scipy.optimize import minimize  # slow to import, and the default does not need it
 
         found = minimize(
