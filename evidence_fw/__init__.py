@@ -12,6 +12,8 @@ if TYPE_CHECKING:
         MixtureDensityRegressor,
         load,
     )
+    from evidence_fw.workflow.api import run
+    from evidence_fw.workflow.sweep.dataset import open_sweep
 
 # Names load on first use, because scikit-learn, xarray and Hydra take seconds to import.
 _HOMES = {
@@ -19,6 +21,8 @@ _HOMES = {
     "EvidenceRegressor": "estimators",
     "MixtureDensityRegressor": "estimators",
     "load": "estimators",
+    "open_sweep": "workflow.sweep.dataset",
+    "run": "workflow.api",
 }
 
 __all__ = [
@@ -27,6 +31,8 @@ __all__ = [
     "InputError",
     "MixtureDensityRegressor",
     "load",
+    "open_sweep",
+    "run",
 ]
 
 

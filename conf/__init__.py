@@ -1,0 +1,1 @@
+"""The config groups, installed as `evidence_fw.conf`."""

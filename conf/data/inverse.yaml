@@ -1,0 +1,2 @@
+# An inverse problem with up to three answers, for model=mdn.
+example: inverse

@@ -1,0 +1,2 @@
+# Two interleaved classes.
+example: moons

@@ -1,0 +1,2 @@
+# A sine wave with Gaussian noise.
+example: sine

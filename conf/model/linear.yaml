@@ -1,0 +1,3 @@
+# No hidden layer: Bayesian linear or logistic regression.
+family: mlp
+hidden: []

@@ -1,0 +1,2 @@
+# MixtureDensityRegressor, for noise that varies, is skewed or has several modes.
+family: mdn

@@ -1,0 +1,2 @@
+# EvidenceRegressor, or EvidenceClassifier when the target is a class.
+family: mlp

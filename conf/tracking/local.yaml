@@ -1,0 +1,2 @@
+# Mirror results to MLflow: runs/mlflow.db, unless tracking.uri names another store.
+enabled: true

@@ -1,0 +1,2 @@
+# Write the result file only. MLflow is never imported.
+enabled: false

@@ -1,0 +1,53 @@
+"""The `evidence-fw` command. Each subcommand is a module, imported only when it is chosen."""
+
+import argparse
+import sys
+from importlib import import_module
+
+from evidence_fw.errors import InputError
+from evidence_fw.workflow.tracking.settings import without_credentials
+
+COMMANDS = {
+    "run": "fit a model to a table, or run a sweep",
+    "predict": "predict the rows of a new table, with error bars",
+    "report": "write one HTML page about a run or a sweep",
+    "check": "test a run's error bars against samples of the true posterior",
+    "rerun": "repeat a run and say whether the numbers are the same",
+    "log": "copy a finished run or sweep to MLflow",
+    "ui": "open the MLflow dashboard",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    name = _parser().parse_args(argv[:1] or ["--help"]).command
+    try:
+        return import_module(f"{__name__}.{name}").main(argv[1:])
+    except (InputError, OSError, MemoryError) as error:
+        message = without_credentials(str(error)) or "There is not enough memory."
+        print(f"error: {message}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nInterrupted. Finished results are kept.", file=sys.stderr)
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="evidence-fw",
+        description="The Bayesian evidence procedure for MLPs and mixture density networks.",
+        epilog="Start with `evidence-fw run`. Each command has its own --help.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose in COMMANDS.items():
+        commands.add_parser(name, help=purpose)
+    return parser
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # too slow to pay for on every command
+
+        print(version("evidence-fw"))
+        parser.exit()

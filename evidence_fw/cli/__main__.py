@@ -1,0 +1,3 @@
+from evidence_fw.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""From a config to a result file, and from there to MLflow."""

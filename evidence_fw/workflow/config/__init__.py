@@ -1,0 +1,1 @@
+"""From the words of a command or a study file to checked settings."""

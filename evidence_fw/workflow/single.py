@@ -1,0 +1,48 @@
+"""`evidence-fw run` without a sweep."""
+
+from datetime import datetime
+from pathlib import Path
+from uuid import uuid4
+
+import xarray as xr
+
+from evidence_fw.data.dataset import load_dataset
+from evidence_fw.errors import InputError
+from evidence_fw.results.storage import RESULT_FILE
+from evidence_fw.workflow.config.request import Request
+from evidence_fw.workflow.naming import describe, folder_name
+from evidence_fw.workflow.pipeline import fit_once, holding
+from evidence_fw.workflow.progress import fit_bar
+from evidence_fw.workflow.summary import lines, nearby, summarise
+from evidence_fw.workflow.sweep.plan import is_sweep
+from evidence_fw.workflow.tracking.settings import RUNS
+from evidence_fw.workflow.tracking.tracker import Tracker
+
+
+def run_single(request: Request) -> xr.DataTree:
+    config, tracker = request.config(), Tracker(request.tracking)
+    dataset = load_dataset(config.data)
+    config.estimator(dataset.task)
+    folder = request.output or _new_folder(f"{dataset.name}-{config.model}")
+    if is_sweep(folder):
+        raise InputError(f"{folder} holds a sweep. Choose another output.")
+    given = {key: value for key, value in request.fixed.items() if key in config.parameters}
+    name = f"{dataset.name} {config.model} {describe(given)}".strip()
+
+    with holding(folder):
+        was_finished = (folder / RESULT_FILE).exists()
+        with fit_bar() as progress:
+            tree = fit_once(folder, config, dataset, name, progress)
+        note = " (already finished, so not fitted again)" if was_finished else ""
+        print(summarise(tree))
+        print(lines([("Result", nearby(folder / RESULT_FILE) + note)], wrap=False), flush=True)
+        tracker.log_run(folder, tree)
+    tracker.say_where(folder)
+    return tree
+
+
+def _new_folder(name: str) -> Path:
+    """Runs that start in the same second differ in the last characters."""
+    return (
+        RUNS / f"{folder_name(name)}-{datetime.now():%Y%m%d-%H%M%S}-{uuid4().hex[:4]}"
+    ).absolute()

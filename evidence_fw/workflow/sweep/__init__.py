@@ -1,0 +1,1 @@
+"""Many runs in one folder: planned, launched, resumed, opened and ranked."""

@@ -1,0 +1,132 @@
+"""A sweep's folder: `sweep.json` lists the jobs, and each job's folder says how it went."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import xarray as xr
+
+from evidence_fw.errors import InputError
+from evidence_fw.results.storage import RESULT_FILE, atomic_path, read_result
+from evidence_fw.workflow.summary import chosen_model, metrics_of
+
+PLAN_FILE = "sweep.json"
+OUTCOME_FILE = "outcome.json"
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str  # what was varied
+    folder: str  # within the sweep's
+    point: dict[str, str]  # the swept values, as typed
+    settings: dict[str, Any] = field(default_factory=dict)
+    identity: dict[str, str] = field(default_factory=dict)
+    error: str = ""  # why the job cannot start; it then has no settings
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path
+    id: str
+    name: str
+    rank_by: str
+    dimensions: dict[str, list[Any]]  # each swept setting's coordinate values
+    jobs: list[Job]  # the grid, with the last dimension varying fastest
+
+    @classmethod
+    def read(cls, folder: str | Path) -> Self:
+        path = Path(folder).expanduser().absolute() / PLAN_FILE
+        if not path.is_file():
+            raise InputError(f"{folder} is not a sweep's folder: it has no {PLAN_FILE}.")
+        try:
+            stored = json.loads(path.read_bytes())
+            return cls(path.parent, **stored | {"jobs": [Job(**job) for job in stored["jobs"]]})
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is damaged or not an evidence_fw sweep.") from error
+
+    def write(self) -> None:
+        stored = {key: value for key, value in asdict(self).items() if key != "folder"}
+        _write_json(self.folder / PLAN_FILE, stored)
+
+    def outcome(self, job: Job) -> "Outcome":
+        outcome = Outcome.read(self.folder / job.folder)
+        return Outcome("failed", job.error) if job.error and not outcome.finished else outcome
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a job went. For a finished one it repeats the result file, which is slower to open."""
+
+    status: str = "pending"  # or "started", "failed", "finished"
+    error: str = ""
+    id: str = ""
+    identity: dict[str, str] = field(default_factory=dict)
+    chosen: str = ""
+    approximation: str = ""
+    comparable: str = ""
+    metrics: dict[str, float] = field(default_factory=dict)
+    result_bytes: int = 0
+
+    @classmethod
+    def of(cls, tree: xr.DataTree, folder: Path) -> Self:
+        attrs = tree.attrs
+        return cls(
+            "finished",
+            id=attrs["id"],
+            identity=json.loads(attrs["identity"]),
+            chosen=chosen_model(tree),
+            approximation=attrs["approximation"],
+            comparable=comparable(tree),
+            metrics=metrics_of(tree),
+            result_bytes=(folder / RESULT_FILE).stat().st_size,
+        )
+
+    @classmethod
+    def noted(cls, folder: Path) -> Self:
+        """What the job last said of itself."""
+        path = folder / OUTCOME_FILE
+        return cls(**json.loads(path.read_bytes())) if path.exists() else cls()
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """The result file has the last word: a job is finished if it is there, and only then."""
+        noted, result = cls.noted(folder), folder / RESULT_FILE
+        if not result.exists():
+            return cls() if noted.finished else noted
+        if noted.finished and noted.result_bytes == result.stat().st_size:
+            return noted
+        try:
+            return cls.of(read_run(folder), folder)
+        except InputError as error:
+            return cls("failed", str(error))
+
+    def write(self, folder: Path) -> None:
+        _write_json(folder / OUTCOME_FILE, asdict(self))
+
+    @property
+    def finished(self) -> bool:
+        return self.status == "finished"
+
+
+def comparable(tree: xr.DataTree) -> str:
+    """A text that is equal for runs whose evidences may be ranked together."""
+    hashes = [tree.attrs[f"{part}_hash"][:8] for part in ("data", "split", "target")]
+    return "-".join([*hashes, tree.attrs["approximation"]])
+
+
+def is_sweep(folder: str | Path) -> bool:
+    return (Path(folder) / PLAN_FILE).is_file()
+
+
+def read_run(path: str | Path) -> xr.DataTree:
+    """A result that the pipeline wrote, as opposed to an estimator's `save`."""
+    tree = read_result(path)
+    if "config" not in tree.attrs:
+        raise InputError(f"{path} holds a saved estimator, not a run: it has no config.")
+    return tree
+
+
+def _write_json(path: Path, contents: dict[str, Any]) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_text(json.dumps(contents, indent=1))

@@ -1,0 +1,106 @@
+"""`evidence-fw run` for a sweep: do what is unfinished, log each job as it ends, rank them all."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import xarray as xr
+from filelock import Timeout
+
+from evidence_fw.data.names import counted
+from evidence_fw.errors import InputError
+from evidence_fw.workflow.config.request import Request
+from evidence_fw.workflow.pipeline import holding
+from evidence_fw.workflow.progress import job_bar
+from evidence_fw.workflow.summary import command, lines, nearby
+from evidence_fw.workflow.sweep.dataset import open_sweep
+from evidence_fw.workflow.sweep.launcher import Launcher
+from evidence_fw.workflow.sweep.plan import OUTCOME_FILE, Outcome, Plan
+from evidence_fw.workflow.sweep.planning import continued, make_plan
+from evidence_fw.workflow.sweep.ranking import rank, ranked_text
+from evidence_fw.workflow.sweep.work import run_job
+from evidence_fw.workflow.tracking.tracker import Tracker
+
+POLL_SECONDS = 0.3
+
+
+def run_sweep(request: Request) -> xr.Dataset:
+    launcher, tracker = Launcher(request.settings), Tracker(request.tracking)
+    plan = make_plan(request)
+    try:
+        with holding(plan.folder, wait=False):
+            plan = continued(plan)
+            plan.write()
+            try:
+                _run_unfinished(plan, launcher, tracker)
+            finally:
+                tracker.close_sweep(plan)
+    except Timeout as error:
+        raise InputError(f"Another command is at work in {plan.folder}.") from error
+
+    sweep, folder = open_sweep(plan.folder), nearby(plan.folder)
+    tables = rank(sweep)
+    best = [("Best", nearby(plan.folder / tables[0]["folder"][0]))] if len(tables) == 1 else []
+    print(f"\n{ranked_text(sweep)}\n")
+    print(lines([*best, ("Sweep", folder), ("Report", command("report", folder))], wrap=False))
+    tracker.say_where(plan.folder)
+    return sweep
+
+
+def _run_unfinished(plan: Plan, launcher: Launcher, tracker: Tracker) -> None:
+    numbers = _unfinished(plan)
+    invalid = [job for job in plan.jobs if job.error]
+    n_finished = len(plan.jobs) - len(numbers) - len(invalid)
+    resumed = f", {n_finished:,} already finished" if n_finished else ""
+    print(f"{plan.name}: {counted(len(plan.jobs), 'job')}{resumed}, in {nearby(plan.folder)}")
+    for error, job in {job.error: job for job in invalid}.items():
+        print(f"{job.name} cannot start: {error}")
+    print(end="", flush=True)
+
+    waiting = set(numbers)
+    with job_bar(len(plan.jobs), len(plan.jobs) - len(numbers)) as bar:
+
+        def collect() -> None:
+            for number in sorted(waiting):
+                job = plan.jobs[number]
+                if Outcome.noted(plan.folder / job.folder).status in ("finished", "failed"):
+                    waiting.remove(number)
+                    bar.update()
+                    tracker.log_job(plan, job)
+
+        if launcher.uses_workers(len(numbers)) and numbers:
+            with _meanwhile(collect):
+                launcher.run(plan, numbers, figures=tracker.settings.enabled)
+        else:
+            for job in (plan.jobs[number] for number in numbers):
+                tracker.log_job(plan, job, run_job(plan.folder / job.folder, job))
+                bar.update()
+    tracker.log_jobs(plan)
+
+
+def _unfinished(plan: Plan) -> list[int]:
+    """The jobs to run, marked as pending. Those tried before go last: they may end the sweep."""
+    statuses = {n: plan.outcome(job).status for n, job in enumerate(plan.jobs) if not job.error}
+    untried = [number for number, status in statuses.items() if status == "pending"]
+    tried = [number for number, status in statuses.items() if status in ("started", "failed")]
+    for number in untried + tried:
+        (plan.folder / plan.jobs[number].folder / OUTCOME_FILE).unlink(missing_ok=True)
+    return untried + tried
+
+
+@contextmanager
+def _meanwhile(action: Callable[[], None]) -> Iterator[None]:
+    """Repeat an action in a thread, while a launcher blocks this one."""
+    over = threading.Event()
+
+    def repeat() -> None:
+        while not over.wait(POLL_SECONDS):
+            action()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()

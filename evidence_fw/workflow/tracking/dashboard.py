@@ -1,0 +1,73 @@
+"""MLflow's dashboard for a store, served to this machine only."""
+
+import os
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from tempfile import TemporaryFile
+
+import psutil
+
+from evidence_fw.errors import InputError
+from evidence_fw.workflow.tracking.settings import TrackingSettings
+from evidence_fw.workflow.tracking.store import connect, environment
+
+HOST = "127.0.0.1"
+USUAL_PORT = 5000
+
+
+@contextmanager
+def dashboard(settings: TrackingSettings, port: int | None) -> Iterator[tuple[str, psutil.Popen]]:
+    """Yield the address of the experiment's page once it answers, and the server's process."""
+    if settings.store_file and not settings.store_file.exists():
+        raise InputError(
+            f"There is no store at {settings.store_file}. Run this in the folder where you ran "
+            "`evidence-fw run`, or set tracking.uri."
+        )
+    port = _free_port(port)
+    try:
+        with environment(settings):
+            _, experiment = connect(settings)
+    except Exception as error:
+        raise InputError(f"The store cannot be opened: {settings.redact(str(error))}") from None
+    words = ["server", "--host", HOST, "--port", str(port), "--workers", "1"]
+    variables = os.environ | {
+        "MLFLOW_BACKEND_STORE_URI": settings.address,  # not an argument, which others could read
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    with TemporaryFile("w+") as log:
+        server = psutil.Popen(
+            [sys.executable, "-m", "mlflow", *words], env=variables, stdout=log, stderr=log
+        )
+        try:
+            while not _answers(port):
+                if server.poll() is not None:
+                    log.seek(0)
+                    raise InputError(f"MLflow stopped: {settings.redact(log.read())[-1000:]}")
+                time.sleep(0.2)
+            page = f"#/experiments/{experiment}/runs?workflowType=machine_learning"
+            yield f"http://{HOST}:{port}/{page}", server
+        finally:
+            _stop(server)
+
+
+def _free_port(wanted: int | None) -> int:
+    for port in [USUAL_PORT, 0] if wanted is None else [wanted]:
+        with suppress(OSError, OverflowError), socket.create_server((HOST, port)) as probe:
+            return probe.getsockname()[1]
+    raise InputError(f"Port {wanted} is not available. Choose another, or leave --port out.")
+
+
+def _answers(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+def _stop(server: psutil.Popen) -> None:
+    with suppress(psutil.NoSuchProcess):
+        for process in [*server.children(recursive=True), server]:
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+    server.wait()

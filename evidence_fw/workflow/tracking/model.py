@@ -1,0 +1,68 @@
+"""A result file as an MLflow model, with no pickle: MLflow hands the file to `_load_pyfunc`."""
+
+import json
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+from mlflow.models import Model, ModelSignature
+from mlflow.pyfunc import save_model
+from mlflow.types.schema import AnyType, ColSpec, Schema
+
+from evidence_fw.estimators import from_result, load
+from evidence_fw.workflow.predict import prediction_columns
+from evidence_fw.workflow.tracking.settings import without_credentials
+
+
+def write_model(path: Path, result: Path, tree: xr.DataTree, record: Model) -> None:
+    versions = json.loads(tree.attrs["versions"])
+    pins = [f"{name}=={v}" for name, v in versions.items() if name not in ("python", "evidence-fw")]
+    save_model(
+        str(path),
+        loader_module=__name__,
+        data_path=str(result),
+        signature=_signature(tree),
+        mlflow_model=record,
+        pip_requirements=[_own_requirement(), *pins],
+    )
+
+
+class _Predictor:
+    def __init__(self, path: str) -> None:
+        self.model = load(path)
+
+    def predict(self, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+        return prediction_columns(self.model, model_input)
+
+
+def _load_pyfunc(path: str) -> _Predictor:
+    return _Predictor(path)
+
+
+def _signature(tree: xr.DataTree) -> ModelSignature:
+    """Inputs are named but not typed: MLflow would refuse whole numbers for a `double`."""
+    model = from_result(tree)
+    encoder = model.encoder_
+    inputs = [ColSpec(AnyType(), name, name in encoder.inputs) for name in encoder.columns]
+    blank = pd.DataFrame({name: [None] for name in encoder.columns}, index=[0])
+    outputs = [
+        ColSpec("double" if kind.kind == "f" else "string", str(name))
+        for name, kind in prediction_columns(model, blank).dtypes.items()
+    ]
+    return ModelSignature(Schema(inputs) if inputs else None, Schema(outputs))
+
+
+@cache
+def _own_requirement() -> str:
+    """Where this copy was installed from, since the bare name may be someone else's package."""
+    package = distribution("evidence-fw")
+    origin = json.loads(package.read_text("direct_url.json") or "{}")
+    if "url" not in origin:
+        return f"evidence-fw=={package.version}"
+    url = without_credentials(origin["url"])
+    if vcs := origin.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    return f"evidence-fw @ {url}"
