@@ -1,6 +1,5 @@
 """Users' tables, from a file to the numbers that a network takes.
 
-A file becomes a grid of cells (`readers`), the grid a table with names (`layout`), its text typed
-columns (`cells`), those a training and a held-out part (`dataset`), and each part features
-(`encoding`).
+A file becomes a table of named columns (`readers`, `layout`), its text typed columns (`cells`),
+those a training and a held-out part (`dataset`), and each part features (`encoding`).
 """

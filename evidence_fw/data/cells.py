@@ -1,21 +1,210 @@
-"""Strict typing of columns."""
+"""Strict typing: a column is numbers, dates or labels throughout, or an error names the cell.
 
-from dataclasses import dataclass
+The kinds are "number" (float64), "date" (datetime64, UTC), "label" (text, in which other spellings
+of a label are merged) and "category" (dtype `category`, whose labels are kept apart as they are).
+"""
 
+from dataclasses import dataclass, field
+
+import numpy as np
 import pandas as pd
 
+from evidence_fw.arrays import Array
+from evidence_fw.data.dates import iso_dates, read_dates
+from evidence_fw.data.labels import as_categories, as_labels, as_text
+from evidence_fw.data.names import fold
+from evidence_fw.data.notation import GAPS_AMONG_NUMBERS, AmbiguousDatesError, Notation, cell
+from evidence_fw.data.numbers import (
+    Marks,
+    clock_seconds,
+    decimal_marks,
+    plain_numbers,
+    read_numbers,
+    split_units,
+)
+from evidence_fw.data.screening import is_named_as_no_input
+from evidence_fw.errors import InputError
 
-@dataclass(frozen=True)
-class Notation:
-    decimal: str | None = None
-    date_order: str | None = None
-    missing: tuple[str, ...] = ()
+_SAMPLE_CELLS = 100_000
 
 
 def type_columns(
-    frame: pd.DataFrame, kinds: dict[str, str], usual: Notation
+    frame: pd.DataFrame,
+    kinds: dict[str, str],
+    usual: Notation,
+    stated: Notation | None = None,
+    delimiter: str = "",
 ) -> tuple[pd.DataFrame, Notation, list[str]]:
-    numeric = {
-        name: float for name, dtype in frame.infer_objects().dtypes.items() if dtype.kind in "iufb"
-    }
-    return frame.astype(numeric), usual, []
+    """The typed columns, the notation that they were found to have, and notes for the user.
+
+    A column that is not in `kinds` gets the kind of its values. Text that can be read two ways
+    follows its own column, then `stated`, then the other columns, then `usual`.
+    """
+    stated = stated or Notation()
+    frame = frame.infer_objects()
+    texts = [name for name, dtype in frame.dtypes.items() if dtype.kind in "OSU"]
+    texts = [name for name in texts if kinds.get(name, "number") == "number"]
+    shown = set()
+    if texts:
+        step = 1 + len(frame) * len(texts) // _SAMPLE_CELLS
+        shown = decimal_marks(pd.concat([as_text(frame[name].iloc[::step]) for name in texts]))
+    marks = Marks.settle(stated.decimal, shown, usual, delimiter)
+    missing = tuple(dict.fromkeys(usual.missing + stated.missing))
+    typist = _Typist(marks, missing, dict(usual.units))
+
+    typed, waiting = {}, []
+    for name, values in frame.items():
+        try:
+            typed[name] = typist.column(values, kinds.get(name), stated.date_order)
+        except AmbiguousDatesError:
+            waiting.append(name)
+    order = _only(typist.date_orders) or stated.date_order or usual.date_order
+    for name in waiting:
+        typed[name] = typist.column(frame[name], kinds.get(name), order)
+
+    decimal = stated.decimal or _only(shown) or usual.decimal
+    result = pd.DataFrame({name: typed[name] for name in frame}, frame.index, copy=False)
+    return result, Notation(decimal, order, missing, typist.units), typist.notes
+
+
+@dataclass
+class _Typist:
+    """Types one table's columns, and collects what it learns on the way."""
+
+    marks: Marks
+    missing: tuple[str, ...]
+    units: dict[str, str]
+    date_orders: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+    def column(self, values: pd.Series, kind: str | None, order: str | None) -> Array:
+        if kind == "category" or (kind is None and values.dtype == "category"):
+            return as_categories(values, self.missing)
+        quantities = None if kind == "label" else self._quantities(values, kind, order)
+        if quantities is None:
+            labels, notes = as_labels(values, self.missing)
+            self.notes += notes
+            return labels
+        if quantities.dtype.kind == "M":
+            return quantities
+        if self.missing:
+            markers = pd.to_numeric([m.replace(",", ".") for m in self.missing], errors="coerce")
+            quantities = np.where(np.isin(quantities, markers), np.nan, quantities)
+        if (infinite := np.isinf(quantities)).any():
+            raise _stray(values, int(infinite.argmax()), "finite number", may_be_labels=False)
+        return quantities
+
+    def _quantities(self, values: pd.Series, kind: str | None, order: str | None) -> Array | None:
+        """The column as numbers or dates, or None if it holds labels."""
+        if values.dtype.kind in "iufb" and kind != "date":
+            return values.to_numpy(dtype=float, na_value=np.nan)
+        if values.dtype.kind == "m" and kind != "date":
+            return values.dt.total_seconds().to_numpy()
+        if values.dtype.kind == "M" and kind != "number":
+            return pd.to_datetime(values, utc=True).dt.tz_localize(None).to_numpy("M8[us]")
+        if values.dtype.kind == "c":
+            raise InputError(f"Complex data not supported: column {values.name!r}.")
+        text = as_text(values)
+        if kind != "date" and (numbers := plain_numbers(text, self.marks)) is not None:
+            return numbers
+        if kind != "number" and not self.missing and (dates := iso_dates(text)) is not None:
+            return dates
+
+        # The rest is slow, so it sees each distinct text once, under the row of its first use.
+        codes, _ = pd.factorize(text, use_na_sentinel=False)
+        first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+        distinct = text.iloc[first].fillna("")
+        if kind is None and _only_words(distinct.iloc[:: 1 + len(distinct) // 1000]):
+            return None
+        distinct = distinct.str.normalize("NFKC").str.replace(r"[\s\p{C}]+", " ", regex=True)
+        distinct = distinct.str.strip()
+        gaps = [*GAPS_AMONG_NUMBERS, *map(fold, self.missing), *map(str.lower, self.missing)]
+        filled = ~distinct.str.lower().isin(gaps).to_numpy()
+        read = self._read(distinct[filled], np.bincount(codes)[filled], kind, order)
+        if read is None:
+            return None
+        result = np.full(len(distinct), None, dtype=read.dtype)
+        result[filled] = read
+        return result[codes]
+
+    def _read(
+        self, text: pd.Series, counts: Array, kind: str | None, order: str | None
+    ) -> Array | None:
+        """Distinct texts, which occur `counts` times, as numbers or dates. None for labels."""
+        if text.empty:
+            return np.array([], dtype="M8[us]" if kind == "date" else float)
+        name = str(text.name)
+        if kind != "date":
+            digits, units = split_units(text)
+            known = (units.notna() | ~np.isnan(clock_seconds(text))).to_numpy()
+            # 12 kg and 1.5kg are quantities for certain, but 12A may be a seat.
+            certain = known & ~text.str.fullmatch(r"\d+\pL[^ ]*").to_numpy()
+            one_unit = units.notna().all() and units.nunique() == 1
+            if kind or one_unit or _prevails(certain, counts):
+                numbers, note = self._numbers(text, digits, units, learning=kind is None)
+                if not np.isnan(numbers).any():
+                    self.notes += [note] if note else []
+                    return numbers
+                if kind or not (is_named_as_no_input(name) or _are_codes(known, units)):
+                    raise _stray(text, int(np.isnan(numbers).argmax()), "number", not kind)
+                self.notes.append(f"Column {name!r} mixes numbers and words, so it is text.")
+                return None
+        dates, order = read_dates(text, order)
+        unread = np.isnat(dates)
+        if not unread.any():
+            self.date_orders |= {order} if order else set()
+            return dates
+        if kind or (_prevails(~unread, counts) and not is_named_as_no_input(name)):
+            raise _stray(text, int(unread.argmax()), "date", not kind)
+        return None
+
+    def _numbers(
+        self, text: pd.Series, digits: pd.Series, units: pd.Series, learning: bool
+    ) -> tuple[Array, str | None]:
+        """NaN for each cell that is no number, or whose unit is not the column's."""
+        name, seconds = str(text.name), clock_seconds(text)
+        if np.mean(~np.isnan(seconds)) > 0.5:
+            return seconds, f"Column {name!r} holds times, read as seconds."
+        unit = units.mode().iloc[0] if learning else self.units.get(name, "")
+        # A bare 5 among percentages could be 5% or 500%.
+        fits = units.isin([unit] if unit == "%" else [unit, ""])
+        numbers, note = read_numbers(digits.where(fits).rename(name), self.marks)
+        if unit and not np.isnan(numbers).any():
+            self.units[name] = unit
+            note = note or f"Column {name!r} holds numbers in {unit}."
+        if not learning:
+            truth = text.str.lower().map({"true": 1.0, "false": 0.0}).to_numpy(dtype=float)
+            numbers = np.where(np.isnan(truth), numbers, truth)
+        return numbers / (100 if unit == "%" else 1), note
+
+
+def _only_words(text: pd.Series) -> bool:
+    """Whether some cells are filled and none starts like a number or a date."""
+    starts = text.str.contains(r"^\PL*\pN|^\s*\pL{3,9}\.?[-/ ](?:\d\d?\D+\d\d|\d{4})")
+    return not starts.any() and not text.str.strip().str.lower().isin(GAPS_AMONG_NUMBERS).all()
+
+
+def _prevails(mask: Array, counts: Array) -> bool:
+    """Whether the marked texts are at least half of the cells, or of the distinct ones."""
+    return bool(mask.mean() >= 0.5 or 2 * counts[mask].sum() >= counts.sum())
+
+
+def _are_codes(is_number: Array, units: pd.Series) -> bool:
+    """Whether words are the rule and no slip: ticket numbers, or "1 day" and "2 weeks"."""
+    many_words = (~is_number).sum() > max(20, len(is_number) / 10)
+    return bool(
+        many_words or (len(units) <= 10 and not (units == "").any() and units.nunique() > 1)
+    )
+
+
+def _stray(values: pd.Series, position: int, expected: str, may_be_labels: bool) -> InputError:
+    word = str(values.iloc[position])[:60]
+    other = " If the column holds categories, name it in data.categorical." * may_be_labels
+    return InputError(
+        f"{cell(values, position)}, which is not a {expected} like the rest of the column. Correct "
+        f"it or, if it marks a missing value, set data.missing={word!r}.{other}"
+    )
+
+
+def _only(found: set[str]) -> str | None:
+    return next(iter(found)) if len(found) == 1 else None

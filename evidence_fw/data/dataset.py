@@ -1,22 +1,37 @@
 """From the `data.*` settings to training and held-out rows."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from evidence_fw.arrays import Array
+from evidence_fw.data import splits
+from evidence_fw.data.cells import type_columns
 from evidence_fw.data.examples import example_table
-from evidence_fw.data.names import find_columns
+from evidence_fw.data.features import kind_of
+from evidence_fw.data.names import counted, listing, positions
+from evidence_fw.data.notation import Notation
+from evidence_fw.data.readers import about_file, read_table
+from evidence_fw.data.selection import Selection, stated_notation, typed_like
 from evidence_fw.data.settings import DataSettings
+from evidence_fw.data.table import Table
+from evidence_fw.errors import InputError
 
 __all__ = ["DataSettings", "Dataset", "load_dataset"]
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """Typed inputs and targets. Several targets are a DataFrame, and class labels are text.
+
+    Rows are numbered as a spreadsheet shows their file. `hash` covers the tables' cells and the
+    choice of target, but not of inputs: evidences for one target can be compared across inputs.
+    """
+
     name: str
     task: str
     X_train: pd.DataFrame
@@ -31,21 +46,108 @@ class Dataset:
 
 
 def load_dataset(settings: DataSettings) -> Dataset:
-    frame = pd.read_csv(settings.path) if settings.path else example_table(str(settings.example))
-    targets = find_columns(settings.names("target") or frame.columns[-1:], frame, "data.target")
-    X, y = frame.drop(columns=targets), frame[targets].squeeze(axis=1)
-    order = np.random.default_rng(settings.split_seed).permutation(len(frame))
-    test, train = map(np.sort, np.split(order, [round(settings.test_fraction * len(frame))]))
+    source = str(settings.path or settings.example)
+    if settings.path:
+        table = read_table(source, settings, settings.names("target") + settings.names("inputs"))
+    else:
+        example = example_table(source)
+        table = Table(example.set_axis(example.index + 1), targets=(example.columns[-1],))
+    with about_file(source):
+        chosen = Selection.of(table, settings)
+        frame, notation, typing_notes = type_columns(
+            table.frame[chosen.columns],
+            chosen.kinds,
+            Notation(),
+            stated_notation(settings),
+            table.delimiter,
+        )
+        frame, row_notes = chosen.rows_to_use(frame)
+        task = chosen.task(frame, settings.task)
+    notes, tables = table.notes + typing_notes + row_notes, [table]
+    classes = frame[chosen.targets[0]] if task == "classification" else None
+
+    if settings.test_path:
+        tables.append(read_table(settings.test_path, settings, chosen.columns))
+        with about_file(settings.test_path):
+            kinds = {name: kind_of(values) for name, values in frame.items()}
+            test, typing_notes = typed_like(tables[1], kinds, notation, settings, "data.test_path")
+            test, row_notes = chosen.rows_to_use(test)
+        notes += [f"{Path(settings.test_path).name}: {note}" for note in typing_notes + row_notes]
+        train = frame
+    else:
+        held_out = _held_out(frame, chosen, classes, settings)
+        train, test = (frame[~held_out] if held_out.any() else frame), frame[held_out]
+    if len(train) < 2:
+        raise InputError(
+            f"A fit needs at least 2 rows, and {Path(source).name} leaves {len(train)} to train on "
+            "(see data.test_fraction)."
+        )
+
+    y_train, y_test = (part[chosen.targets].squeeze(axis=1) for part in (train, test))
+    if classes is not None:
+        y_train = y_train.astype("str")
+        y_test, class_notes = _in_training_spelling(y_test.astype("str"), y_train)
+        notes += class_notes
+    X_train = train[chosen.inputs]
+    X_train.attrs = {"notation": asdict(notation), "keep": chosen.inputs * bool(settings.inputs)}
+    rows = [part.index.to_numpy(dtype=np.int64) for part in (train, test)]
     return Dataset(
-        Path(settings.path or str(settings.example)).stem,
-        "regression" if frame[targets[0]].dtype.kind in "if" else "classification",
-        X.iloc[train],
-        y.iloc[train],
-        X.iloc[test] if len(test) else None,
-        y.iloc[test] if len(test) else None,
-        train,
-        test,
-        [],
-        hashlib.sha256(frame.to_csv().encode()).hexdigest(),
-        hashlib.sha256(test.tobytes()).hexdigest(),
+        name=Path(source).stem,
+        task=task,
+        X_train=X_train,
+        y_train=y_train,
+        X_test=test[chosen.inputs] if len(test) else None,
+        y_test=y_test if len(test) else None,
+        train_rows=rows[0],
+        test_rows=rows[1],
+        notes=notes,
+        hash=_content_hash(tables, [task, *chosen.targets]),
+        split_hash=_split_hash(tables, train.index, test.index),
     )
+
+
+def _held_out(
+    frame: pd.DataFrame, chosen: Selection, classes: pd.Series | None, settings: DataSettings
+) -> Array:
+    fraction, seed = settings.test_fraction, settings.split_seed
+    if not fraction or not chosen.splitters:
+        return splits.random_rows(len(frame), fraction, seed, classes)
+    if settings.group is None:
+        return splits.latest_rows(frame[chosen.splitters[0]], fraction)
+    return splits.whole_groups(frame[chosen.splitters[0]], fraction, seed)
+
+
+def _in_training_spelling(labels: pd.Series, training: pd.Series) -> tuple[pd.Series, list[str]]:
+    known, found = list(training.unique()), list(labels.unique())
+    indices = dict(zip(found, positions(found, known), strict=True))
+    labels = labels.replace({label: known[i] for label, i in indices.items() if i >= 0})
+    unseen = [label for label, index in indices.items() if index < 0]
+    note = (
+        f"No training row has the class {listing(unseen)}, so the model must be wrong on "
+        f"{counted(int(labels.isin(unseen).sum()), 'held-out row')}."
+    )
+    return labels, [note] * bool(unseen)
+
+
+def _content_hash(tables: list[Table], choices: list[str]) -> str:
+    """Independent of line ends, encoding, delimiter and titles, which are gone by now."""
+    digest = hashlib.sha256(repr(choices).encode())
+    for name, values in (column for table in tables for column in table.frame.items()):
+        digest.update(repr(name).encode())
+        if values.dtype.kind in "iuf":
+            digest.update(values.to_numpy(dtype=float, na_value=np.nan).tobytes())
+            continue
+        # Hashing Arrow's buffers in place is many times quicker than visiting each text.
+        lengths = hashlib.sha256()
+        for chunk in pa.table({"text": values.astype("str").fillna("")})["text"].chunks:
+            _, offsets, characters = chunk.buffers()
+            ends = np.frombuffer(offsets, np.int64)[chunk.offset : chunk.offset + len(chunk) + 1]
+            digest.update(characters[ends[0] : ends[-1]])
+            lengths.update(np.diff(ends).astype(np.uint16).tobytes())
+        digest.update(lengths.digest())
+    return digest.hexdigest()
+
+
+def _split_hash(tables: list[Table], train: pd.Index, test: pd.Index) -> str:
+    masks = tables[0].frame.index.isin(train), tables[-1].frame.index.isin(test)
+    return hashlib.sha256(np.concatenate(masks).tobytes()).hexdigest()

@@ -10,9 +10,11 @@ import pandas as pd
 import xarray as xr
 
 from evidence_fw.arrays import Array
-from evidence_fw.data.cells import Notation, type_columns
+from evidence_fw.data.cells import type_columns
 from evidence_fw.data.features import Category, Quantity
+from evidence_fw.data.limits import check_memory
 from evidence_fw.data.names import find_columns, listing
+from evidence_fw.data.notation import Notation
 from evidence_fw.data.screening import reason_to_leave_out
 from evidence_fw.errors import InputError
 
@@ -59,7 +61,7 @@ class Encoder:
 
     @property
     def kinds(self) -> dict[str, str]:
-        """For each column in use: "number", "date" or "category"."""
+        """For each column in use, its kind, as `type_columns` names it."""
         return {name: column.kind for name, column in self.inputs.items()}
 
     @property
@@ -69,8 +71,14 @@ class Encoder:
         return np.repeat(np.arange(len(self.columns)), widths)
 
     def transform(self, X: pd.DataFrame | Array) -> Array:
-        """Features of shape (rows, features). Left-out and unknown columns may be absent or not."""
-        features = np.empty((len(self.feature_columns), len(X)))
+        """Features of shape (rows, features). Only the columns in use need be there."""
+        n_features = len(self.feature_columns)
+        check_memory(
+            16 * n_features * len(X),
+            f"Encoding {len(X):,} rows as {n_features:,} features",
+            "Use fewer rows, or leave out columns of many categories (data.exclude).",
+        )
+        features = np.empty((n_features, len(X)))
         start = 0
         for _, column, values in self._matched(X):
             features[start : start + column.width] = column.encode(values).T
@@ -109,7 +117,7 @@ class Encoder:
             if reason:
                 left_out[name] = str(reason)
             else:
-                record = Category if kind == "category" else Quantity
+                record = Quantity if kind in ("number", "date") else Category
                 inputs[name] = _from_fields(record, json.loads(learned))
         notation = _from_fields(Notation, json.loads(dataset.attrs["notation"]))
         return cls(columns, inputs, left_out, notation, bool(dataset.attrs["named"]))

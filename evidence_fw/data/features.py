@@ -18,6 +18,12 @@ from evidence_fw.data.names import positions
 FAR = 0.25
 
 
+def kind_of(values: pd.Series) -> str:
+    """The kind of a typed column."""
+    text = "category" if values.dtype == "category" else "label"
+    return {"f": "number", "M": "date"}.get(values.dtype.kind, text)
+
+
 def as_numbers(values: pd.Series) -> Array:
     """Numbers as they are and dates as days since 1970, with NaN where one is missing."""
     if values.dtype.kind == "M":
@@ -40,9 +46,8 @@ class Quantity:
         numbers = as_numbers(values)
         gaps = np.isnan(numbers)
         known = numbers[~gaps] if gaps.any() else numbers
-        kind = "date" if values.dtype.kind == "M" else "number"
         statistics = float(known.mean()), float(known.min()), float(known.max())
-        return cls(kind, *statistics, has_gaps=len(known) < len(numbers))
+        return cls(kind_of(values), *statistics, has_gaps=len(known) < len(numbers))
 
     @property
     def width(self) -> int:
@@ -70,16 +75,18 @@ class Category:
     row, so that it leans towards no category.
     """
 
+    kind: str
     labels: tuple[str, ...]
     shares: tuple[float, ...]
-    kind: str = "category"
 
     @classmethod
     def fit(cls, values: pd.Series) -> Self:
         codes, labels = _factorize(values)
         shares = np.bincount(codes) / len(codes)
         order = np.argsort([label.casefold() for label in labels], kind="stable")
-        return cls(tuple(labels[index] for index in order), tuple(shares[order].tolist()))
+        return cls(
+            kind_of(values), tuple(labels[index] for index in order), tuple(shares[order].tolist())
+        )
 
     @property
     def width(self) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from evidence_fw.errors import InputError
 
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\u2060\ufeff"))
 
 
 def tidy(text: object) -> str:
@@ -19,8 +19,7 @@ def tidy(text: object) -> str:
 def fold(text: object) -> str:
     """A key that is equal for two spellings of one name or label."""
     key = unicodedata.normalize("NFKC", tidy(text)).casefold()
-    # pandas writes the code 3 as 3.0 once its column has a gap.
-    return re.sub(r"^(-?\d+)\.0$", r"\1", key)
+    return re.sub(r"(?<=\w)\.$", "", key).replace("_", " ")
 
 
 def positions(wanted: Iterable[object], known: Sequence[object]) -> list[int]:

@@ -9,10 +9,11 @@ from evidence_fw.data.features import as_numbers
 
 MAX_CATEGORIES = 1000
 
+_UNNAMED = r"unnamed \d+|"
 _THING = "sample|specimen|subject|patient|participant|record|row|case|serial|obs|observation|entry"
 _IDENTIFIER = re.compile(rf"(.* )?(id|uuid|identifier)|id .*|({_THING}) ?(number|num|no|nr|#|id)")
 # These also name real inputs (NO is a gas), so the values must count the rows as well.
-_COUNTER = re.compile(rf"{_THING}|run|index|idx|no|nr|number|#|unnamed \d+|")
+_COUNTER = re.compile(rf"{_THING}|run|index|idx|no|nr|number|#|{_UNNAMED}")
 _REMARK = re.compile(r"(.* )?(comment|note|remark|description)s?")
 
 
@@ -25,6 +26,8 @@ def reason_to_leave_out(name: str, values: pd.Series, *, wanted: bool) -> str | 
     """Why a typed training column is no input. A `wanted` one goes only if it cannot be used."""
     if values.isna().all():
         return "empty"
+    if not wanted and re.fullmatch(_UNNAMED, _words(name)) and values.isna().mean() > 0.5:
+        return "no name and mostly empty"
     if values.dtype.kind in "fM":
         return _screen_numbers(_words(name), values, wanted)
     return _screen_labels(_words(name), values, wanted or values.dtype == "category")

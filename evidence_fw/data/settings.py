@@ -5,11 +5,15 @@ from typing import Any
 
 from evidence_fw.errors import InputError
 
+LAYOUT_KEYS = ("sheet", "header_row", "delimiter", "encoding")
+NOTATION_KEYS = ("missing", "decimal", "date_order")
+
 _CHOICES = {
     "task": ("auto", "regression", "classification"),
     "decimal": (None, "point", "comma"),
     "date_order": (None, "dmy", "mdy", "ymd"),
 }
+_DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "pipe": "|"}
 
 
 @dataclass(frozen=True)
@@ -54,10 +58,19 @@ class DataSettings:
         for key, value in ("split_seed", self.split_seed), ("header_row", self.header_row or 0):
             if not isinstance(value, int) or value < 0:
                 raise InputError(f"data.{key} is {value!r}; it must be a whole number, 0 or more.")
+        if (character := self.delimiter_character) and len(character.encode()) != 1:
+            raise InputError(
+                f"data.delimiter is {self.delimiter!r}; it must be one ASCII character, or comma, "
+                "semicolon, tab, space or pipe."
+            )
         if self.path is None and self.example is None:
             raise InputError("There is no data. Set data.path to a table, or data.example.")
         if sum(source is not None for source in (self.group, self.time, self.test_path)) > 1:
             raise InputError("Set only one of data.group, data.time and data.test_path.")
+
+    @property
+    def delimiter_character(self) -> str | None:
+        return _DELIMITERS.get(str(self.delimiter), self.delimiter and str(self.delimiter))
 
     def names(self, key: str) -> tuple[str, ...]:
         """The setting `key` as a tuple of text: YAML turns a name such as 2020 into a number."""

@@ -1,0 +1,61 @@
+"""Columns of text."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
+
+from evidence_fw.data.names import fold, listing, tidy
+from evidence_fw.data.notation import GAPS_AMONG_LABELS
+
+# With more distinct texts than this a column is no category, and its spelling does not matter.
+_MOST_TO_TIDY = 50_000
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    """Any column as text, with NaN where a value is missing."""
+    return values.astype("str")
+
+
+def as_categories(values: pd.Series, missing: Sequence[str]) -> pd.Categorical:
+    """Labels as they are written. Only blanks and the `missing` markers are gaps."""
+    codes, texts = pd.factorize(values)
+    labels = _spellings(as_text(pd.Series(texts)), ("",), missing)
+    return pd.Categorical(pd.array(labels, dtype="str")).take(codes, allow_fill=True)
+
+
+def as_labels(values: pd.Series, missing: Sequence[str]) -> tuple[ExtensionArray, list[str]]:
+    """Labels, each in its commonest spelling, and a note if spellings were merged."""
+    text = as_text(values)
+    codes, texts = pd.factorize(text)
+    if len(texts) > _MOST_TO_TIDY:
+        return text.where(~text.isin([*GAPS_AMONG_LABELS, *missing])).array, []
+    labels = _spellings(texts, GAPS_AMONG_LABELS, missing)
+    spellings = defaultdict(list)
+    for index in np.argsort(-np.bincount(codes + 1)[1:], kind="stable"):
+        if (label := labels[index]) is not None:
+            spellings[fold(label)].append(label)
+            labels[index] = spellings[fold(label)][0]
+    merged = [dict.fromkeys(group) for group in spellings.values() if len(set(group)) > 1]
+    notes = [
+        f"In column {values.name!r}, {listing(group)} are read as one label; "
+        "data.categorical keeps them apart."
+        for group in merged[:3]
+    ]
+    if labels == list(texts):
+        return text.array, notes
+    return pd.array(labels, dtype="str").take(codes, allow_fill=True), notes
+
+
+def _spellings(texts: pd.Series, gaps: Sequence[str], missing: Sequence[str]) -> list[str | None]:
+    markers = {fold(_whole(marker)) for marker in missing}
+    labels = (_whole(tidy(text)) for text in texts)
+    return [None if label in gaps or fold(label) in markers else label for label in labels]
+
+
+def _whole(label: str) -> str:
+    """Programs write the code 3 as 3.0 once its column has a gap."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", label)

@@ -1,0 +1,142 @@
+"""Numbers written as text: either decimal mark, grouped thousands, units and clock times."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evidence_fw.arrays import Array
+from evidence_fw.data.notation import GAPS_AMONG_LABELS, Notation, cell
+from evidence_fw.errors import InputError
+
+_GROUPING = " '\N{RIGHT SINGLE QUOTATION MARK}"
+
+
+def _number(decimal: str, thousands: str) -> str:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{thousands}{_GROUPING}]\d{{3}})+|\d+)"
+    return rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+
+
+_WITH_POINT, _WITH_COMMA = _number(".", ","), _number(",", ".")
+NUMBER = f"(?:{_WITH_POINT}|{_WITH_COMMA})"
+EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_UNIT = r"[\pL\p{Sc}%‰°][^ ]{0,11}"
+_WITH_UNIT = rf"^(?P<sign>-?)(?P<before>\p{{Sc}}?) ?(?P<number>{NUMBER}) ?(?P<after>{_UNIT})?$"
+_CLOCK = r"^(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?$"
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Whether the mark in 1.234, and the one in 1,234, is decimal. None where nothing says."""
+
+    point: bool | None
+    comma: bool | None
+    stated: bool = False
+
+    @classmethod
+    def proved_by(cls, decimals: set[str]) -> Self:
+        return cls("point" in decimals, None if len(decimals) == 2 else "comma" in decimals)
+
+    @classmethod
+    def settle(cls, stated: str | None, shown: set[str], usual: Notation, delimiter: str) -> Self:
+        """Trust the user, then the table's other numbers, then its delimiter and `usual`."""
+        if known := {stated} if stated else shown:
+            return replace(cls.proved_by(known), stated=bool(stated))
+        if usual.decimal == "comma" or (delimiter == ";" and not usual.decimal):
+            return cls(True if delimiter == "," else None, True)
+        thousands = delimiter == "," or (usual.decimal == "point" and delimiter != ";")
+        return cls(True, False if thousands else None)
+
+
+def decimal_marks(text: pd.Series) -> set[str]:
+    """The decimal marks that these cells prove: 0,5 proves "comma", and 1,234 nothing."""
+    text = text.str.strip()
+    point, comma = (text.str.fullmatch(pattern) for pattern in (_WITH_POINT, _WITH_COMMA))
+    proofs = {"point": point & ~comma, "comma": comma & ~point}
+    return {mark for mark, proof in proofs.items() if proof.any()}
+
+
+def plain_numbers(text: pd.Series, marks: Marks) -> Array | None:
+    """The quick way: the column's numbers if all are plain or missing, else None."""
+    cells = pa.array(text)
+    if marks.point and (numbers := try_cast(cells, pa.float64())) is not None:
+        return numbers
+    if not text.iloc[:20].str.contains(r"^\s*(?:[-+.,]*\d|$)|^(?i:n/?a)").any():
+        return None
+    cells = pc.ascii_trim_whitespace(cells)
+    cells = pc.if_else(pc.is_in(cells, pa.array(GAPS_AMONG_LABELS)), None, cells)
+    if marks.point:
+        return try_cast(cells, pa.float64())
+    if marks.comma and not pc.any(pc.match_substring(cells, ".")).as_py():
+        return try_cast(pc.replace_substring(cells, ",", "."), pa.float64())
+    return None
+
+
+def split_units(text: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Each cell's number, as text with an ordinary minus sign, and its unit. NaN if it has none."""
+    text = text.str.replace("^[\N{MINUS SIGN}\N{EN DASH}] ?", "-", regex=True)
+    text = text.str.replace(r"^\((.*\d)\)$|^([\d., ]+)-$", r"-\1\2", regex=True)
+    parts = extract(text, _WITH_UNIT)
+    return parts["sign"] + parts["number"], parts["before"] + parts["after"]
+
+
+def read_numbers(text: pd.Series, marks: Marks) -> tuple[Array, str | None]:
+    """The value of each cell, or NaN, and a note if a mark was taken to group thousands."""
+    as_point, as_comma = _read(text, _WITH_POINT, "."), _read(text, _WITH_COMMA, ",")
+    numbers = np.where(np.isnan(as_point), as_comma, as_point)
+    open_cells = text.str.fullmatch(EITHER_WAY).to_numpy()
+    if not open_cells.any():
+        return numbers, None
+
+    own = decimal_marks(text)
+    if len(own) == 1 or (own and not marks.stated):
+        marks = replace(Marks.proved_by(own), stated=marks.stated)
+    small = np.where(abs(as_point) < abs(as_comma), as_point, as_comma)
+    large = np.round(1000 * small)
+    others = abs(numbers[~open_cells & ~np.isnan(numbers)])
+    note = None
+    for mark, is_decimal in (".", marks.point), (",", marks.comma):
+        chosen = open_cells & text.str.contains(mark, regex=False).to_numpy()
+        if not chosen.any():
+            continue
+        first = int(chosen.argmax())
+        # Among values such as 1.25, a lone 1,375 is more likely a slip than a thousand.
+        slip = others.size > chosen.sum() and abs(large[chosen]).min() > 50 * others.max() > 0
+        if is_decimal is None or (slip and not is_decimal and not marks.stated):
+            raise InputError(
+                f"{cell(text, first)}, which may be {small[first]:g} or {large[first]:.0f}. "
+                "Say which mark is the decimal one: data.decimal=point or data.decimal=comma."
+            )
+        numbers[chosen] = (small if is_decimal else large)[chosen]
+        if not is_decimal:
+            note = f"{cell(text, first)}, read as {large[first]:.0f} (see data.decimal)."
+    return numbers, note
+
+
+def clock_seconds(text: pd.Series) -> Array:
+    """Times of day and durations, H:MM or H:MM:SS, in seconds. NaN for other cells."""
+    return extract(text, _CLOCK).replace("", "0").astype(float).to_numpy() @ [3600, 60, 1]
+
+
+def extract(text: pd.Series, pattern: str) -> pd.DataFrame:
+    """Like `text.str.extract`, at Arrow's speed. A group that took no part is ""."""
+    groups = pa.Table.from_struct_array(pc.extract_regex(pa.array(text), pattern))
+    return groups.to_pandas().set_axis(text.index).astype("str")
+
+
+def _read(text: pd.Series, pattern: str, decimal: str) -> Array:
+    digits = text.where(text.str.fullmatch(pattern))
+    digits = digits.str.replace(rf"[^\deE{decimal}+-]", "", regex=True).str.replace(",", ".")
+    return pc.cast(pa.array(digits), pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def try_cast(cells: pa.Array, to: pa.DataType) -> Array | None:
+    """The cells as an array of another type, or None if any is not of that type."""
+    try:
+        pc.cast(cells[:100], to)  # Arrow is slow to fail on a long column of words
+        return pc.cast(cells, to).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
