@@ -58,7 +58,8 @@ class Sample:
     def header_row(self, wanted: Sequence[str]) -> int:
         """The header's row number, or 0 if there is none."""
         names = {fold(name) for name in wanted if is_word(name)}
-        best, best_score, data_rows = 0, (0, 0, 0, False), []
+        best, best_score = 0, (0, 0, 0, False)
+        data_rows: list[int] = []
         for number, row in self.rows.items():
             values, words = self._count(row)
             named = len(names & {fold(cell.lstrip("#")) for cell in row.values()}) if names else 0

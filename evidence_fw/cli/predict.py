@@ -1,0 +1,63 @@
+"""`evidence-fw predict`."""
+
+import argparse
+from pathlib import Path
+
+from evidence_fw.data.settings import LAYOUT_KEYS, NOTATION_KEYS, DataSettings
+from evidence_fw.errors import InputError
+
+_KEYS = [f"data.{key}" for key in LAYOUT_KEYS + NOTATION_KEYS]
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="evidence-fw predict",
+        description="Predict every row of a table, with error bars. Columns are matched by name.",
+    )
+    parser.add_argument("run", type=_path, help="a run's folder, or a result file")
+    parser.add_argument("table", type=_path, help="the new rows, in any format that `run` reads")
+    parser.add_argument(
+        "settings", nargs="*", metavar="KEY=VALUE", help=f"how to read it: {', '.join(_KEYS)}"
+    )
+    parser.add_argument(
+        "-o", "--output", type=_path, default="predictions.csv", help="default: %(default)s"
+    )
+    parser.add_argument("--quantiles", type=_levels, help="levels; default: 0.05,0.5,0.95")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace an output that holds something else"
+    )
+    options = parser.parse_intermixed_args(argv)
+
+    from evidence_fw.workflow.predict import QUANTILES, predict_file
+
+    settings, quantiles = _settings(options.settings), options.quantiles or QUANTILES
+    notes = predict_file(
+        options.run, options.table, options.output, settings, quantiles, options.overwrite
+    )
+    print(*notes, sep="\n")
+    return 0
+
+
+def _settings(words: list[str]) -> DataSettings:
+    from evidence_fw.workflow.config.values import parse_values
+
+    values = {}
+    for key, equals, text in (word.partition("=") for word in words):
+        if key not in _KEYS or not equals:
+            raise InputError(f"predict takes the settings {', '.join(_KEYS)}, but not {key!r}.")
+        values[key.removeprefix("data.")] = parse_values(key, text, False, Path())[0]
+    return DataSettings(**values)
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _levels(text: str) -> list[float]:
+    try:
+        levels = [float(level) for level in text.split(",")]
+    except ValueError:
+        levels = []
+    if not levels or not all(0 < level < 1 for level in levels):
+        raise argparse.ArgumentTypeError("give levels between 0 and 1, such as 0.025,0.975")
+    return levels
