@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaln
 
 from evidence_fw.arrays import Array
 from evidence_fw.network import Network, flatten
@@ -13,7 +14,6 @@ from evidence_fw.network import Network, flatten
 PRIORS = ("single", "layer", "ard")
 ALPHA_RANGE = (1e-4, 1e8)
 INPUT_PREFIX = "input: "
-KNOBS = dict(shrink=0.0, shrink_all=0.0)
 
 
 @dataclass(frozen=True)
@@ -30,22 +30,26 @@ class Prior:
     @property
     def is_input(self) -> Array:
         """Which groups are ARD groups, (groups,)."""
-        return np.array([name.startswith(INPUT_PREFIX) for name in self.names])
+        return np.strings.startswith(self.names, INPUT_PREFIX)
 
     def total(self, values: Array) -> Array:
         """Sum one value per weight over each group."""
         return np.bincount(self.group, values, len(self.names))
 
     def reestimated(self, weights: Array, gamma: Array) -> "Prior":
-        """MacKay's update `alpha = gamma / |w|^2`, from each group's gamma."""
-        squares = self.total(weights**2)
-        inputs = self.is_input
-        if inputs.any():
-            pooled = (squares[inputs].sum() + 1e-300) / max(gamma[inputs].sum(), 1e-12)
-            extra = KNOBS["shrink"] * inputs
-            gamma, squares = gamma + extra, squares + extra * pooled
-        alpha = np.maximum(gamma, 1e-12) / (squares + 1e-300)
+        """MacKay's update `alpha = gamma / |w|^2`, from each group's gamma.
+
+        Plain ARD keeps about a third of all irrelevant inputs, which fit the noise by chance. So
+        each input is charged for one more weight: little to a real one, decisive to a chance one.
+        """
+        charged = gamma + self.is_input * np.tanh(gamma)
+        alpha = np.maximum(charged, 1e-12) / (self.total(weights**2) + 1e-300)
         return replace(self, alpha=np.clip(alpha, *ALPHA_RANGE))
+
+    def log_hyperprior(self, gamma: Array) -> float:
+        """The log prior chance of the set of inputs that ARD kept: any count, then any such set."""
+        n_inputs, n_kept = int(self.is_input.sum()), int((gamma[self.is_input] > 0.5).sum())
+        return float(betaln(n_kept + 1, n_inputs - n_kept + 1)) if n_inputs > 1 else 0.0
 
 
 def make_prior(

@@ -1,5 +1,7 @@
 """Which form of curvature suits a problem's size, and what it costs."""
 
+import numpy as np
+
 from evidence_fw.curvature.base import Curvature, Posterior
 from evidence_fw.curvature.data_space import DataSpace, DataSpacePosterior
 from evidence_fw.curvature.dense import Dense, DensePosterior
@@ -13,6 +15,7 @@ POSTERIORS: dict[str, type[Posterior]] = {
     "kronecker": KroneckerPosterior,
 }
 LARGEST_MATRIX = 4000  # past this side, factorising in every cycle takes too long
+SAMPLE_ROWS = 3000
 
 
 def choose_form(requested: str, network: Network, n_rows: int, exact: bool) -> str:
@@ -23,6 +26,14 @@ def choose_form(requested: str, network: Network, n_rows: int, exact: bool) -> s
     if exact or network.n_weights <= min(n_observations, LARGEST_MATRIX):
         return "dense"
     return "data_space" if n_observations <= LARGEST_MATRIX else "kronecker"
+
+
+def curvature_sample(form: str, network: Network, data: Data, rng: np.random.Generator) -> Data:
+    """Enough rows for the curvature that guides training; all of them, unless they are many."""
+    size = max(SAMPLE_ROWS, 4 * network.n_weights * (form != "kronecker"))
+    if len(data) <= 1.5 * size:
+        return data
+    return data.standing_for_all(rng.choice(len(data), size, replace=False))
 
 
 def build_curvature(form: str, model: Model, data: Data, exact: bool = False) -> Curvature:

@@ -92,7 +92,7 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
 
             committee = fit_committee(choices, data, self._schedule(), seed, workers)
 
-            posteriors = [fit.posterior for _, fit in committee.members]
+            posteriors = [member.fit.posterior for member in committee.members]
             predictor = Predictor(encoder, inputs, targets, posteriors)
             nodes = summary_nodes(committee, predictor, data, rows) | predictor_nodes(predictor)
         root = xr.Dataset(attrs=attributes | {"approximation": self._approximation(predictor)})

@@ -19,7 +19,7 @@ from evidence_fw.model import Data
 from evidence_fw.results.scaling import Scaling, Targets
 from evidence_fw.training.schedule import Schedule
 
-STARTING_BETA = 10.0  # of a standardised target
+STARTING_BETA = 100.0  # of a standardised target
 COMPONENT_COUNTS = (1, 2, 3, 4, 6, 8)
 
 

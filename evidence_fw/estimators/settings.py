@@ -14,7 +14,7 @@ from evidence_fw.likelihoods import Likelihood
 from evidence_fw.priors import PRIORS
 from evidence_fw.training.optimisers import OPTIMISERS
 from evidence_fw.training.schedule import SCHEDULES, Schedule
-from evidence_fw.training.search import Choices
+from evidence_fw.training.space import Choices
 
 AUTO = "auto"
 

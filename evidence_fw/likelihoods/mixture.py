@@ -17,7 +17,6 @@ from evidence_fw.predictive import Density
 
 # Keeps squared errors over variances, and their squares, within floating point.
 LOG_VARIANCE_LIMIT = 150.0
-KNOBS = dict(resp=0.0, nodes=1, cap=1.0)
 
 
 class Components(NamedTuple):
@@ -47,11 +46,14 @@ class Mixture(Likelihood):
         return [name for name, size in sizes.items() for _ in range(self.n_components * size)]
 
     def starting_biases(self, y: Array, rng: np.random.Generator) -> Array:
-        """Equal weights, broad components, and centres spread over the targets' quantiles."""
+        """Equal weights, and centres spread over the targets' quantiles.
+
+        The components start narrow: a broad start explains the signal away as noise.
+        """
         levels = (np.arange(self.n_components) + 0.5) / self.n_components
         centres = np.quantile(y, levels, axis=0, method="inverted_cdf")
         centres[:, 1:] = rng.permuted(centres[:, 1:], axis=0)
-        log_variances = np.full((self.n_components, self._n_variances), -np.log(self.n_components))
+        log_variances = np.full((self.n_components, self._n_variances), -2.5)
         return np.concatenate([np.zeros(self.n_components), centres.ravel(), log_variances.ravel()])
 
     def components(self, outputs: Array) -> Components:
@@ -86,30 +88,17 @@ class Mixture(Likelihood):
         return hessian - gradients[:, :, None] * coupling * gradients[:, None, :]
 
     def fisher(self, outputs: Array, y: Array) -> Array:
-        """The Fisher information if each row's component were known."""
+        """The Fisher information if each row's component were known, weighted by its chance."""
         parts = self.components(outputs)
-        weights = np.exp(parts.log_weights)[:, :, None]
-        if KNOBS["resp"]:
-            weights = (1 - KNOBS["resp"]) * weights + KNOBS["resp"] * _responsibilities(parts, y)[
-                1
-            ][:, :, None]
-        return self._complete_data(parts, weights / parts.variances, 0.5 * weights * parts.free**2)
+        share = _responsibilities(parts, y)[1][:, :, None]
+        return self._complete_data(parts, share / parts.variances, 0.5 * share * parts.free**2)
 
     def predictive(self, mean: Array, covariance: Array) -> Density:
-        parts = self.components(mean)
-        _, centre_at, spread_at = self._positions()
-        centre_covariance = covariance[:, centre_at[:, :, None], centre_at[:, None, :]]
-        weights = np.exp(parts.log_weights)
-        if KNOBS["nodes"] == 1:
-            return Density.of_model(weights, parts.centres, parts.variances, centre_covariance)
-        nodes, mass = np.polynomial.hermite_e.hermegauss(KNOBS["nodes"])
-        spread = np.sqrt(np.clip(covariance[:, spread_at, spread_at], 0, KNOBS["cap"]))
-        excess = parts.variances * parts.free
+        """Averages over the centres. Doing so for logits and variances too gains nothing."""
+        parts, (_, centre_at, _) = self.components(mean), self._positions()
+        of_centres = covariance[:, centre_at[:, :, None], centre_at[:, None, :]]
         return Density.of_model(
-            np.concatenate([weights * m / mass.sum() for m in mass], axis=1),
-            np.tile(parts.centres, (1, len(nodes), 1)),
-            np.concatenate([self.floor + excess * np.exp(n * spread) for n in nodes], axis=1),
-            np.tile(centre_covariance, (1, len(nodes), 1, 1)),
+            np.exp(parts.log_weights), parts.centres, parts.variances, of_centres
         )
 
     def _complete_data(self, parts: Components, centre: Array, spread: Array) -> Array:

@@ -33,30 +33,25 @@ def summary_nodes(
     )
     if loo.pit is not None:
         loo_node["pit"] = ("row", "target"), loo.pit
-    messages = diagnose([fit for _, fit in committee.members], data, loo.pit)
+    messages = diagnose([member.fit for member in committee.members], data, loo.pit)
     return {
         "fit": _fit_node(committee, predictor, data, shift),
         "history": _history_node(committee, predictor, shift),
-        "candidates": xr.Dataset(
-            {
-                "log_evidence": ("candidate", [value + shift for _, value in committee.ranking]),
-                "n_weights": ("candidate", [c.network.n_weights for c, _ in committee.ranking]),
-            },
-            coords={"candidate": [candidate.label for candidate, _ in committee.ranking]},
-        ),
+        "candidates": _candidates_node(committee, log_jacobian),
         "loo": loo_node,
         "diagnostics": xr.Dataset({"message": ("diagnostic", np.array(messages, dtype=str))}),
     }
 
 
 def _fit_node(committee: Committee, predictor: Predictor, data: Data, shift: float) -> xr.Dataset:
-    fits, encoder = [fit for _, fit in committee.members], predictor.encoder
+    fits, encoder = [member.fit for member in committee.members], predictor.encoder
     models = [fit.posterior.model for fit in fits]
     by_member = {
-        "model": [candidate.label for candidate, _ in committee.members],
+        "model": [member.candidate.label for member in committee.members],
         "log_evidence": [fit.kept.log_evidence + shift for fit in fits],
         "log_likelihood": [fit.kept.log_likelihood + shift for fit in fits],
         "log_occam": [fit.kept.log_occam for fit in fits],
+        "log_hyperprior": [member.log_hyperprior for member in committee.members],
         "log_symmetry": [_log_symmetry(m.network.hidden, m.network.activation) for m in models],
         "stop_reason": [fit.stop_reason for fit in fits],
         "negative_eigenvalues": [fit.negative_eigenvalues for fit in fits],
@@ -83,7 +78,7 @@ def _fit_node(committee: Committee, predictor: Predictor, data: Data, shift: flo
 
 
 def _history_node(committee: Committee, predictor: Predictor, shift: float) -> xr.Dataset:
-    histories, axes = [fit.history for _, fit in committee.members], ("member", "cycle")
+    histories, axes = [member.fit.history for member in committee.members], ("member", "cycle")
     evidences = _padded([np.array([cycle.log_evidence for cycle in h]) for h in histories])
     alphas = [np.array([cycle.alpha for cycle in history]) for history in histories]
     node = xr.Dataset(
@@ -100,6 +95,23 @@ def _history_node(committee: Committee, predictor: Predictor, shift: float) -> x
     return node
 
 
+def _candidates_node(committee: Committee, log_jacobian: float) -> xr.Dataset:
+    ranking, shift = committee.ranking, committee.ranked_rows * log_jacobian
+    chosen = [member.cell for member in committee.members]
+    columns = {
+        "log_evidence": [trial.fit.kept.log_evidence + shift for trial in ranking],
+        "log_hyperprior": [trial.log_hyperprior for trial in ranking],
+        "gamma": [trial.fit.kept.gamma.sum() for trial in ranking],
+        "n_weights": [trial.candidate.network.n_weights for trial in ranking],
+        "n_members": [chosen.count(trial.cell) for trial in ranking],
+    }
+    return xr.Dataset(
+        {name: ("candidate", column) for name, column in columns.items()},
+        coords={"candidate": [trial.candidate.label for trial in ranking]},
+        attrs={"rows": committee.ranked_rows},
+    )
+
+
 def _coordinates(committee: Committee, predictor: Predictor) -> dict[str, list]:
     return {
         "member": list(range(len(committee.members))),
@@ -109,7 +121,7 @@ def _coordinates(committee: Committee, predictor: Predictor) -> dict[str, list]:
 
 
 def _groups(committee: Committee) -> list[str]:
-    priors = [fit.posterior.model.prior for _, fit in committee.members]
+    priors = [member.fit.posterior.model.prior for member in committee.members]
     return list(dict.fromkeys(name for prior in priors for name in prior.names))
 
 
@@ -117,7 +129,7 @@ def _by_group(committee: Committee, values: Sequence[Array]) -> Array:
     """Align each member's (..., groups) values by group name, with NaN for a group it lacks."""
     position = {name: index for index, name in enumerate(_groups(committee))}
     aligned = [np.full((*own.shape[:-1], len(position)), np.nan) for own in values]
-    for (_, fit), own, target in zip(committee.members, values, aligned, strict=True):
+    for (*_, fit), own, target in zip(committee.members, values, aligned, strict=True):
         target[..., [position[name] for name in fit.posterior.model.prior.names]] = own
     return _padded(aligned)
 

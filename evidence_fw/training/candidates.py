@@ -9,6 +9,9 @@ from evidence_fw.model import Data, Model
 from evidence_fw.network import Network
 from evidence_fw.priors import make_prior
 
+# Training smooths a rough start readily, but seldom finds fine detail from a smooth one.
+FIRST_LAYER_GAIN = 2.0
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -33,7 +36,9 @@ class Candidate:
 
     def start(self, data: Data, rng: np.random.Generator) -> Model:
         weights = self.network.random_weights(rng)
-        last = self.network.layers(weights)[-1]
+        layers = self.network.layers(weights)
+        layers[0] *= FIRST_LAYER_GAIN if self.network.hidden else 0
+        last = layers[-1]
         last[:, :-1] *= 0.3
         last[:, -1] = self.likelihood.starting_biases(data.y, rng)
         prior = make_prior(self.prior, self.network, self.input_names, self.likelihood.output_names)

@@ -1,12 +1,13 @@
 """The evidence procedure: train, measure the curvature, re-estimate alpha and beta, repeat."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from evidence_fw.arrays import Array
 from evidence_fw.curvature import Curvature, Posterior
-from evidence_fw.curvature.forms import build_curvature, choose_form
+from evidence_fw.curvature.forms import build_curvature, choose_form, curvature_sample
 from evidence_fw.model import Data, Model
 from evidence_fw.training.optimisers import make_optimiser
 from evidence_fw.training.schedule import Schedule
@@ -31,9 +32,9 @@ class Cycle:
 class Fit:
     posterior: Posterior
     kept: Cycle
-    history: list[Cycle]
-    stop_reason: str
     negative_eigenvalues: int
+    history: tuple[Cycle, ...] = ()
+    stop_reason: str = ""
 
 
 def maximise_evidence(
@@ -41,32 +42,37 @@ def maximise_evidence(
 ) -> Fit:
     form = choose_form(schedule.curvature, model.network, len(data), schedule.exact_hessian)
     train = make_optimiser(schedule, form, model, data, rng)
+    curvature_at = partial(build_curvature, form, exact=schedule.exact_hessian)
+    sample = data if schedule.to_minimum else curvature_sample(form, model.network, data, rng)
 
-    def curvature_at(model: Model) -> Curvature:
-        return build_curvature(form, model, data, schedule.exact_hessian)
-
-    curvature = curvature_at(model)
     for _ in range(schedule.warm_up):
-        model = train(model, data, curvature)
-        curvature = curvature_at(model)
+        model = train(model, data, curvature_at(model, sample))
 
     history: list[Cycle] = []
+    curvature = curvature_at(model, sample)
     while True:
-        model = train(model, data, curvature)
-        curvature = curvature_at(model)
-        posterior = curvature.posterior(model)
-        outputs = model.outputs(data.x)
+        posterior, outputs = curvature.posterior(model), model.outputs(data.x)
         history.append(assess(posterior, outputs, data))
 
+        # Training ignores how log|H| depends on the weights, so the evidence peaks and then drifts.
         evidences = [cycle.log_evidence for cycle in history]
-        if schedule.keeps_latest(evidences):
-            kept = posterior, history[-1], curvature.negative_eigenvalues
-        if stop_reason := schedule.stop_reason(evidences):
-            return Fit(kept[0], kept[1], history, stop_reason, kept[2])
+        if evidences[-1] >= max(evidences):
+            best = Fit(posterior, history[-1], curvature.negative_eigenvalues)
+        if stop_reason := schedule.stop_reason(evidences, data.counts.sum()):
+            break
 
         model = reestimate(posterior, curvature, outputs, data, schedule)
         for _ in range(schedule.reestimations - 1):
             model = reestimate(curvature.posterior(model), curvature, outputs, data, schedule)
+        model = train(model, data, curvature)
+        curvature = curvature_at(model, sample)
+
+    if sample is not data:  # what is reported rests on every row
+        model = best.posterior.model
+        posterior = (curvature := curvature_at(model, data)).posterior(model)
+        cycle = assess(posterior, model.outputs(data.x), data)
+        best = Fit(posterior, cycle, curvature.negative_eigenvalues)
+    return replace(best, history=tuple(history), stop_reason=stop_reason)
 
 
 def assess(posterior: Posterior, outputs: Array, data: Data) -> Cycle:

@@ -1,6 +1,6 @@
 """The training of one network, as a value that can be costed and sent to another process."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from evidence_fw.model import Data
 from evidence_fw.training.candidates import Candidate
 from evidence_fw.training.evidence import Fit, maximise_evidence
 from evidence_fw.training.schedule import Schedule
+
+FIRST_ROWS = 40_000
 
 
 @dataclass(frozen=True)
@@ -19,9 +21,16 @@ class Job:
     seed: tuple[int, ...]
 
     def run(self) -> Fit:
-        rng = np.random.default_rng(self.seed)
+        rng, schedule = np.random.default_rng(self.seed), self.schedule
         model = self.candidate.start(self.data, rng)
-        return maximise_evidence(model, self.data, self.schedule, rng)
+        if not model.network.hidden:  # cheap, and with one optimum that users can check
+            schedule = replace(schedule, tolerance=1e-3 * schedule.tolerance, patience=2)
+        if len(self.data) > 2 * FIRST_ROWS:  # most of the way costs no more than on fewer rows
+            first = self.data[rng.choice(len(self.data), FIRST_ROWS, replace=False)]
+            model = maximise_evidence(model, first, schedule, rng).posterior.model
+            schedule = replace(self.schedule, warm_up=1, patience=2)
+        fit = maximise_evidence(model, self.data, schedule, rng)
+        return replace(fit, posterior=replace(fit.posterior))  # without its cached work
 
     @property
     def form(self) -> str:
@@ -43,6 +52,10 @@ class Job:
 
     @property
     def seconds(self) -> float:
-        """A rough guess, for a typical core."""
-        size = self._numbers[1]
-        return 0.02 + 1e-9 * size * (len(self.data) + size**0.5)
+        """A rough guess for a typical core, from thirty cycles. It never depends on the machine."""
+        n_weights, side = self.candidate.network.n_weights, self._numbers[1] ** 0.5
+        if self.form == "kronecker":
+            return 1 + 4e-4 * n_weights
+        steps = np.clip(2 * len(self.data) / n_weights, 4, 30)
+        gradients = steps * len(self.data) * (n_weights + 2000) * 2e-10
+        return 30 * (1e-3 + gradients + 2e-11 * side**2 * (min(len(self.data), 4000) + 2 * side))

@@ -13,7 +13,6 @@ from evidence_fw.training.schedule import Schedule
 
 OPTIMISERS = ("lm", "lbfgs", "adam")
 MEMORY = 20  # of past steps, for L-BFGS corrections
-KNOBS = dict(damp=0.1, down=3.0)
 
 
 class Optimiser(Protocol):
@@ -30,7 +29,9 @@ def make_optimiser(
         return Adam(model, rng, steps=5000 if schedule.to_minimum else 300)
     if name == "lbfgs":
         return LBFGS(steps=2000 if schedule.to_minimum else 40)
-    return LevenbergMarquardt(model, data, steps=300 if schedule.to_minimum else 4)
+    # With few rows to a weight, long training at stale hyperparameters would fit the noise.
+    steps = int(np.clip(2 * data.counts.sum() / model.network.n_weights, 4, 30))
+    return LevenbergMarquardt(model, data, steps=300 if schedule.to_minimum else steps)
 
 
 class LevenbergMarquardt:
@@ -42,7 +43,7 @@ class LevenbergMarquardt:
 
     def __init__(self, model: Model, data: Data, steps: int) -> None:
         self.steps = steps
-        self.damping = KNOBS["damp"] * data.counts.sum() if model.network.hidden else 0.0
+        self.damping = 0.1 * data.counts.sum() if model.network.hidden else 0.0
 
     def __call__(self, model: Model, data: Data, curvature: Curvature) -> Model:
         damped = replace(model.prior, alpha=model.prior.alpha + self.damping)
@@ -71,7 +72,7 @@ class LevenbergMarquardt:
 
     def _adapt(self, achieved_share: float) -> None:
         if achieved_share > 0.6:
-            self.damping /= KNOBS["down"]
+            self.damping /= 3
         elif not achieved_share > 0.2:
             self.damping = max(3 * self.damping, 1e-3)
 

@@ -1,8 +1,7 @@
 """How one network is trained: the settings of the evidence loop, and when it stops."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 CONVERGED, PEAKED, OUT_OF_CYCLES = "converged", "evidence peaked", "cycle limit"
 
@@ -16,27 +15,24 @@ class Schedule:
     exact_hessian: bool = False
     to_minimum: bool = False  # train fully in each cycle, not just a few steps
     reestimations: int = 1  # per cycle, from the cached hd
-    warm_up: int = 2  # cycles of training alone; re-estimating too early collapses the network
-    max_cycles: int = 100
-    patience: int = 8  # cycles without a gain in evidence before stopping
+    warm_up: int = 2  # cycles of training first; re-estimating too early collapses the network
+    max_cycles: int = 150
+    patience: int = 6  # cycles without a gain in evidence before stopping
+    tolerance: float = 1e-3  # the least gain that counts, in nats per row
     fix_alpha: bool = False
     fix_beta: bool = False
 
-    def keeps_latest(self, evidences: list[float]) -> bool:
-        """Training ignores log|H|, so the evidence peaks and then drifts down: keep the peak."""
-        return evidences[-1] >= max(evidences)
-
-    def stop_reason(self, evidences: list[float]) -> str | None:
-        if len(evidences) > 2 and np.ptp(evidences[-3:]) < 1e-3:
-            return CONVERGED
-        if len(evidences) - 1 - np.argmax(evidences) >= self.patience:
-            return PEAKED
+    def stop_reason(self, evidences: Sequence[float], n_rows: float) -> str | None:
+        earlier, recent = evidences[: -self.patience], evidences[-self.patience :]
+        least_gain = self.tolerance * n_rows
+        if earlier and max(recent) < max(earlier) + least_gain:
+            return PEAKED if recent[-1] < max(evidences) - least_gain else CONVERGED
         return OUT_OF_CYCLES if len(evidences) >= self.max_cycles else None
 
 
 SCHEDULES = {
     "fast": Schedule(),
     "classic": Schedule(
-        exact_hessian=True, to_minimum=True, reestimations=3, warm_up=0, max_cycles=20, patience=4
+        exact_hessian=True, to_minimum=True, reestimations=3, warm_up=1, max_cycles=20, patience=4
     ),
 }

@@ -1,55 +1,116 @@
-"""Let the evidence choose among models, then train a committee of the winner."""
+"""Let the evidence choose among models, then gather a committee around its choice."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 
-from evidence_fw.likelihoods import Likelihood
 from evidence_fw.model import Data
-from evidence_fw.network import Network
 from evidence_fw.training.candidates import Candidate
 from evidence_fw.training.evidence import Fit
 from evidence_fw.training.jobs import Job
 from evidence_fw.training.schedule import Schedule
+from evidence_fw.training.space import Cell, Choices, Space
 
-# Runs independent fits, in order. It is told what they are for, to report progress.
+# Runs independent jobs. For progress, it is told their purpose and their share of what remains.
 Runner = Callable[[list[Job], str, float], list[Fit]]
 
+SEARCH_ROWS = 10_000  # with many more, models are compared on a sample of this size
+MOST_MEMBERS, FEWEST_MEMBERS = 8, 2
+COMMITTEE_SECONDS = 30  # of estimated work; costly networks get a smaller committee
 
-@dataclass(frozen=True)
-class Choices:
-    """What the user has fixed; None leaves a choice to the evidence."""
 
-    hidden: tuple[int, ...] | None
-    activation: str
-    prior: str | None
-    n_members: int | None
-    likelihoods: tuple[Likelihood, ...]
-    input_names: tuple[str, ...]
-    alpha: float = 1.0
+class Trial(NamedTuple):
+    cell: Cell
+    candidate: Candidate
+    fit: Fit
 
-    def candidate(self, hidden: tuple[int, ...] | None, likelihood: Likelihood) -> Candidate:
-        n_inputs = 0 if hidden is None else len(self.input_names)
-        network = Network(n_inputs, hidden or (), likelihood.n_outputs, self.activation)
-        return Candidate(network, likelihood, self.prior or "ard", self.input_names, self.alpha)
+    @property
+    def log_hyperprior(self) -> float:
+        return self.fit.posterior.model.prior.log_hyperprior(self.fit.kept.gamma)
+
+    @property
+    def support(self) -> float:
+        """The log evidence, less the price of having chosen which inputs to use."""
+        return self.fit.kept.log_evidence + self.log_hyperprior
+
+    @property
+    def merit(self) -> float:
+        """The worth of a network to a committee.
+
+        The evidence charges one network for all that it could have fitted by chance. A committee
+        averages much of that away, so a nat is returned for each well-determined weight.
+        """
+        return self.support + self.fit.kept.gamma.sum()
 
 
 @dataclass(frozen=True)
 class Committee:
-    members: list[tuple[Candidate, Fit]]
-    ranking: list[tuple[Candidate, float]]  # with log evidence, best first
+    members: list[Trial]  # best supported first
+    ranking: list[Trial]  # each candidate's best restart, best supported first
+    ranked_rows: float  # how many rows the candidates were compared on
 
 
 def fit_committee(
     choices: Choices, data: Data, schedule: Schedule, seed: int, run: Runner
 ) -> Committee:
-    shapes = [None, (), (4,), (12,), (12, 12)] if choices.hidden is None else [choices.hidden]
-    candidates = [choices.candidate(h, kind) for h in shapes for kind in choices.likelihoods]
-    fits = run([Job(c, data, schedule, (seed, 0)) for c in candidates], "comparing models", 0.5)
-    ranked = sorted(zip(candidates, fits, strict=True), key=lambda pair: -pair[1].kept.log_evidence)
-    best = ranked[0][0]
-    jobs = [Job(best, data, schedule, (seed, m)) for m in range(1, choices.n_members or 3)]
-    members = [ranked[0], *((best, fit) for fit in run(jobs, "training the committee", 1.0))]
-    return Committee(members, [(candidate, fit.kept.log_evidence) for candidate, fit in ranked])
+    space, sample = Space(choices, len(data)), data
+    if space.needs_kronecker and schedule.curvature == "auto" and not schedule.exact_hessian:
+        schedule = replace(schedule, curvature="kronecker")  # for all, so that they compare
+    is_open = len(space.first()) > 1
+    if is_open and len(data) > 1.5 * SEARCH_ROWS:
+        sample = data[np.random.default_rng(seed).choice(len(data), SEARCH_ROWS, replace=False)]
+    trials: list[Trial] = []
+
+    def train(cells: list[Cell], rows: Data, purpose: str, share: float) -> list[Trial]:
+        jobs = [
+            Job(space.candidate(cell), rows, schedule, (seed, len(trials) + index))
+            for index, cell in enumerate(cells)
+        ]
+        fits = run(jobs, purpose, share)
+        return [Trial(c, job.candidate, fit) for c, job, fit in zip(cells, jobs, fits, strict=True)]
+
+    untried = space.first() if is_open else []
+    while untried:
+        trials += train(untried, sample, "comparing models", 0.2)
+        near = [cell for leader in _leaders(trials)[:2] for cell in space.beyond(leader)]
+        untried = [cell for cell in dict.fromkeys(near) if all(cell != t.cell for t in trials)]
+
+    leaders = _leaders(trials)[:3] if is_open else space.first()
+    if sample is not data and space.candidate(leaders[0]).network.hidden:
+        leaders = [space.grown(leaders[0])]  # more rows support more weights
+    size = _committee_size(choices, Job(space.candidate(leaders[0]), data, schedule, ()))
+    at_hand = [trial for trial in trials if sample is data and trial.cell in leaders]
+    # Spare restarts let those that found a poor optimum be dropped.
+    n_wanted = size * 3 // 2 if at_hand and size >= MOST_MEMBERS else size
+    cells = list(islice(cycle(leaders), max(n_wanted - len(at_hand), 0)))
+    restarts = train(cells, data, "training the committee", 1.0)
+
+    members = sorted(at_hand + restarts, key=lambda trial: -trial.merit)[:size]
+    compared = _by_support(trials + restarts if sample is data else trials)
+    ranking = _by_support(list({trial.cell: trial for trial in reversed(compared)}.values()))
+    return Committee(_by_support(members), ranking, sample.counts.sum())
+
+
+def _by_support(trials: list[Trial]) -> list[Trial]:
+    return sorted(trials, key=lambda trial: -trial.support)
+
+
+def _leaders(trials: list[Trial]) -> list[Cell]:
+    """The best cells: the evidence's own choice if that has no hidden layer, else by merit."""
+    best = _by_support(trials)[0]
+    if not best.candidate.network.hidden:
+        return [best.cell]
+    networks = [trial for trial in trials if trial.candidate.network.hidden]
+    return [trial.cell for trial in sorted(networks, key=lambda trial: -trial.merit)]
+
+
+def _committee_size(choices: Choices, job: Job) -> int:
+    if choices.n_members:
+        return choices.n_members
+    if not job.candidate.network.hidden:  # restarts would find the same weights
+        return 1
+    affordable = 2 * int(COMMITTEE_SECONDS / job.seconds / 2)
+    return min(max(affordable, FEWEST_MEMBERS), MOST_MEMBERS)
