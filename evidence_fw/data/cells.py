@@ -11,7 +11,7 @@ import pandas as pd
 
 from evidence_fw.arrays import Array
 from evidence_fw.data.dates import iso_dates, read_dates
-from evidence_fw.data.labels import as_categories, as_labels, as_text
+from evidence_fw.data.labels import as_categories, as_labels, as_text, varied_sample
 from evidence_fw.data.names import fold
 from evidence_fw.data.notation import GAPS_AMONG_NUMBERS, AmbiguousDatesError, Notation, cell
 from evidence_fw.data.numbers import (
@@ -25,7 +25,7 @@ from evidence_fw.data.numbers import (
 from evidence_fw.data.screening import is_named_as_no_input
 from evidence_fw.errors import InputError
 
-_SAMPLE_CELLS = 100_000
+_SAMPLE_CELLS = 30_000
 
 
 def type_columns(
@@ -109,6 +109,9 @@ class _Typist:
             return numbers
         if kind != "number" and not self.missing and (dates := iso_dates(text)) is not None:
             return dates
+
+        if kind is None and (sample := varied_sample(text)) is not None and _only_words(sample):
+            return None
 
         # The rest is slow, so it sees each distinct text once, under the row of its first use.
         codes, _ = pd.factorize(text, use_na_sentinel=False)

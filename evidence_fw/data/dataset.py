@@ -6,19 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from evidence_fw.arrays import Array
 from evidence_fw.data import splits
 from evidence_fw.data.cells import type_columns
 from evidence_fw.data.examples import example_table
-from evidence_fw.data.features import kind_of
+from evidence_fw.data.features import as_numbers, kind_of
 from evidence_fw.data.names import counted, listing, positions
 from evidence_fw.data.notation import Notation
 from evidence_fw.data.readers import about_file, read_table
 from evidence_fw.data.selection import Selection, stated_notation, typed_like
 from evidence_fw.data.settings import DataSettings
-from evidence_fw.data.table import Table
+from evidence_fw.data.table import Table, text_buffers
 from evidence_fw.errors import InputError
 
 __all__ = ["DataSettings", "Dataset", "load_dataset"]
@@ -48,7 +47,8 @@ class Dataset:
 def load_dataset(settings: DataSettings) -> Dataset:
     source = str(settings.path or settings.example)
     if settings.path:
-        table = read_table(source, settings, settings.names("target") + settings.names("inputs"))
+        wanted = settings.names("target") + settings.names("inputs")
+        table = read_table(source, settings, wanted, as_text=_codes(settings))
     else:
         example = example_table(source)
         table = Table(example.set_axis(example.index + 1), targets=(example.columns[-1],))
@@ -57,7 +57,7 @@ def load_dataset(settings: DataSettings) -> Dataset:
         frame, notation, typing_notes = type_columns(
             table.frame[chosen.columns],
             chosen.kinds,
-            Notation(),
+            Notation(decimal=table.decimal),
             stated_notation(settings),
             table.delimiter,
         )
@@ -106,6 +106,12 @@ def load_dataset(settings: DataSettings) -> Dataset:
     )
 
 
+def _codes(settings: DataSettings) -> tuple[str, ...]:
+    """The columns whose digits are labels, so that 01 must not become 1."""
+    classes = settings.names("target") * (settings.task == "classification")
+    return settings.names("categorical") + settings.names("group") + classes
+
+
 def _held_out(
     frame: pd.DataFrame, chosen: Selection, classes: pd.Series | None, settings: DataSettings
 ) -> Array:
@@ -135,19 +141,21 @@ def _content_hash(tables: list[Table], choices: list[str]) -> str:
     for name, values in (column for table in tables for column in table.frame.items()):
         digest.update(repr(name).encode())
         if values.dtype.kind in "iuf":
-            digest.update(values.to_numpy(dtype=float, na_value=np.nan).tobytes())
+            digest.update(as_numbers(values).data)
             continue
-        # Hashing Arrow's buffers in place is many times quicker than visiting each text.
         lengths = hashlib.sha256()
-        for chunk in pa.table({"text": values.astype("str").fillna("")})["text"].chunks:
-            _, offsets, characters = chunk.buffers()
-            ends = np.frombuffer(offsets, np.int64)[chunk.offset : chunk.offset + len(chunk) + 1]
-            digest.update(characters[ends[0] : ends[-1]])
-            lengths.update(np.diff(ends).astype(np.uint16).tobytes())
+        for characters, cell_lengths in text_buffers(values):
+            digest.update(characters.data)
+            lengths.update(cell_lengths.astype(np.uint16).data)
         digest.update(lengths.digest())
     return digest.hexdigest()
 
 
 def _split_hash(tables: list[Table], train: pd.Index, test: pd.Index) -> str:
-    masks = tables[0].frame.index.isin(train), tables[-1].frame.index.isin(test)
-    return hashlib.sha256(np.concatenate(masks).tobytes()).hexdigest()
+    """Of the rows' places in their tables, which a title above them does not move."""
+    digest = hashlib.sha256()
+    for table, rows in (tables[0], train), (tables[-1], test):
+        used = np.zeros(table.frame.index[-1] + 1, dtype=bool)
+        used[rows] = True
+        digest.update(used[table.frame.index].data)
+    return digest.hexdigest()

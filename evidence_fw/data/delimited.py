@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from evidence_fw.data.bulk import read_rest
 from evidence_fw.data.layout import find_table
 from evidence_fw.data.limits import check_memory, check_shape
 from evidence_fw.data.names import fold
@@ -24,13 +26,27 @@ from evidence_fw.errors import InputError
 # Among all encodings, one µ in a table of digits passes for Chinese or Thai.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 _NETLAB = re.compile(rb"\s*nin\s+(\d+)\s+nout\s+(\d+)\s+ndata\s+(\d+)\s")
-_HEAD_BYTES = 2**20
+_HEAD_BYTES, _START_LINES = 2**20, 200
+LARGE_BYTES = 2**23
 
 
-def read_delimited(path: Path, settings: DataSettings, wanted: Sequence[str]) -> Table:
-    check_memory(4 * path.stat().st_size)
+def read_delimited(
+    path: Path, settings: DataSettings, wanted: Sequence[str], as_text: Sequence[str] | None
+) -> Table:
+    size = path.stat().st_size
+    check_memory(4 * size)
+    if size > LARGE_BYTES and as_text is not None and settings.encoding is None:
+        with path.open("rb") as file, suppress(InputError):
+            start = b"".join(file.readline(_HEAD_BYTES) for _ in range(_START_LINES))
+            table = _parse(start, settings, wanted)
+            if not table.targets and (whole := read_rest(path, table, len(start), as_text)):
+                return whole
     with pa.input_stream(path) as stream:
-        data, notes = _as_utf8(stream.read(), settings.encoding)
+        return _parse(stream.read(), settings, wanted)
+
+
+def _parse(data: bytes, settings: DataSettings, wanted: Sequence[str]) -> Table:
+    data, notes = _as_utf8(data, settings.encoding)
     if sizes := _NETLAB.match(data):
         return _read_netlab(data[sizes.end() :], *map(int, sizes.groups()))
     n_lines = data.count(b"\n")

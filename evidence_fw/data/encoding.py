@@ -83,7 +83,7 @@ class Encoder:
         for _, column, values in self._matched(X):
             features[start : start + column.width] = column.encode(values).T
             start += column.width
-        return np.ascontiguousarray(features.T)
+        return features.T
 
     def flags(self, X: pd.DataFrame | Array) -> Array:
         """For each row, why its prediction deserves less trust, or ""."""

@@ -61,15 +61,16 @@ class Sample:
         best, best_score = 0, (0, 0, 0, False)
         data_rows: list[int] = []
         for number, row in self.rows.items():
+            if not self._is_full(number):
+                continue
             values, words = self._count(row)
-            named = len(names & {fold(cell.lstrip("#")) for cell in row.values()}) if names else 0
-            score = (named, len(set(words)), len(row), not is_comment(row.get(0, "")))
             # Below a row of data, a few words among numbers are slips and no header.
-            possible = not data_rows or (len(words) > 1 and not values)
-            evident = named or words or not self.value_columns
-            if self._is_full(number) and possible and evident and score > best_score:
-                best, best_score = number, score
-            if self._is_full(number) and (values > len(words) or not self.value_columns):
+            if not data_rows or (len(words) > 1 and not values):
+                named = len(names & {fold(cell.lstrip("#")) for cell in row.values()})
+                score = (named, len(set(words)), len(row), not is_comment(row.get(0, "")))
+                if (named or words or not self.value_columns) and score > best_score:
+                    best, best_score = number, score
+            if values > len(words) or not self.value_columns:
                 data_rows.append(number)
         above = [number for number in data_rows if number < best]
         if len(above) > 2:

@@ -11,13 +11,18 @@ from pandas.api.extensions import ExtensionArray
 from evidence_fw.data.names import fold, listing, tidy
 from evidence_fw.data.notation import GAPS_AMONG_LABELS
 
-# With more distinct texts than this a column is no category, and its spelling does not matter.
-_MOST_TO_TIDY = 50_000
+_SAMPLE_ROWS = 5000
 
 
 def as_text(values: pd.Series) -> pd.Series:
     """Any column as text, with NaN where a value is missing."""
     return values.astype("str")
+
+
+def varied_sample(values: pd.Series) -> pd.Series | None:
+    """A sample of a long column if most of it is distinct, which spares counting all the rest."""
+    sample = values.iloc[:: 1 + len(values) // _SAMPLE_ROWS]
+    return sample if sample.nunique() > _SAMPLE_ROWS / 2 and len(sample) < len(values) else None
 
 
 def as_categories(values: pd.Series, missing: Sequence[str]) -> pd.Categorical:
@@ -30,9 +35,10 @@ def as_categories(values: pd.Series, missing: Sequence[str]) -> pd.Categorical:
 def as_labels(values: pd.Series, missing: Sequence[str]) -> tuple[ExtensionArray, list[str]]:
     """Labels, each in its commonest spelling, and a note if spellings were merged."""
     text = as_text(values)
+    if varied_sample(text) is not None:  # no category, so its spelling does not matter
+        gaps = text.isin([*GAPS_AMONG_LABELS, *missing])
+        return (text.mask(gaps) if gaps.any() else text).array, []
     codes, texts = pd.factorize(text)
-    if len(texts) > _MOST_TO_TIDY:
-        return text.where(~text.isin([*GAPS_AMONG_LABELS, *missing])).array, []
     labels = _spellings(texts, GAPS_AMONG_LABELS, missing)
     spellings = defaultdict(list)
     for index in np.argsort(-np.bincount(codes + 1)[1:], kind="stable"):

@@ -38,7 +38,7 @@ def find_table(grid: pd.DataFrame, header_row: int | None, wanted: Sequence[str]
         "of units": body.index[: sample.count_unit_rows(header) if header else 0],
         "of comments": _comment_rows(body),
         "repeating the header": _repeats(body, grid.loc[header]) if header else body.index[:0],
-        "of totals or footnotes": _footer(body, sample.value_columns),
+        "of totals or footnotes": footer_rows(body, sample.value_columns),
     }
     notes = []
     for what, rows in left_out.items():
@@ -117,7 +117,7 @@ def _repeats(body: pd.DataFrame, header: pd.Series) -> pd.Index:
     return _rows_where(body[names.index], lambda cells, key: (cells == names[key]).to_numpy())
 
 
-def _footer(body: pd.DataFrame, value_columns: set[int]) -> pd.Index:
+def footer_rows(body: pd.DataFrame, value_columns: set[int]) -> pd.Index:
     """The last rows, as far up as they are summaries or lone remarks."""
     start, tail = len(body), body.iloc[1:].iloc[-12:].fillna("")
     rows = list(enumerate(tail.to_numpy().tolist(), len(body) - len(tail)))

@@ -36,8 +36,17 @@ _DAMAGE = (
 )
 
 
-def read_table(path: str | Path, settings: DataSettings, wanted: Sequence[str] = ()) -> Table:
-    """The file's table, not yet typed. `wanted` names help to find the sheet and the header."""
+def read_table(
+    path: str | Path,
+    settings: DataSettings,
+    wanted: Sequence[str] = (),
+    as_text: Sequence[str] | None = None,
+) -> Table:
+    """The file's table. `wanted` names help to find the sheet and the header.
+
+    A text file's cells stay as they are written. Given `as_text`, only those columns need to, and a
+    large file's other numbers are parsed on the way, which is much quicker.
+    """
     path = Path(path).expanduser()
     if not path.is_file():
         problem = "is a folder, not a table" if path.is_dir() else "does not exist"
@@ -46,7 +55,9 @@ def read_table(path: str | Path, settings: DataSettings, wanted: Sequence[str] =
         if not path.stat().st_size:
             raise InputError("The file is empty.")
         try:
-            return _READERS.get(path.suffix.lower(), read_delimited)(path, settings, wanted)
+            if reader := _READERS.get(path.suffix.lower()):
+                return reader(path, settings, wanted)
+            return read_delimited(path, settings, wanted, as_text)
         except InputError:
             raise
         except _DAMAGE as error:

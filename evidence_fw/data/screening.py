@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from evidence_fw.data.features import as_numbers
+from evidence_fw.data.labels import varied_sample
 
 MAX_CATEGORIES = 1000
 
@@ -50,6 +51,8 @@ def _screen_numbers(words: str, values: pd.Series, wanted: bool) -> str | None:
 
 
 def _screen_labels(words: str, values: pd.Series, wanted: bool) -> str | None:
+    if (sample := varied_sample(values)) is not None:
+        values = sample
     counts = values.value_counts()
     counts = counts[counts > 0]
     if counts.iloc[0] == len(values):

@@ -112,18 +112,21 @@ def _ends_with_sums(frame: pd.DataFrame) -> bool:
     last = frame.iloc[-1:].select_dtypes(float).dropna(axis=1)
     if len(frame) < 6 or last.empty:
         return False
-    columns = (frame[name].to_numpy() for name in last)
-    # Three terms at least: in a column of flags, a last 1 after one other is no sum.
-    sums = [
-        np.isclose(np.nansum(v[:-1]), v[-1], rtol=1e-4, atol=0) and np.sum(abs(v[:-1]) > 0) > 2
-        for v in columns
-    ]
-    return bool(np.mean(sums) > 0.5)
+    misses = 0
+    for name, total in last.iloc[0].items():
+        others = frame[name].to_numpy()[:-1]
+        # Three terms at least: in a column of flags, a last 1 after one other is no sum.
+        misses += not (
+            np.isclose(np.nansum(others), total, 1e-4, 0) and (abs(others) > 0).sum() > 2
+        )
+        if misses >= min(last.shape[1] / 2, 4):
+            return False
+    return True
 
 
 def _doubts(frame: pd.DataFrame, inputs: list[str]) -> list[str]:
     """Notes on gaps in the inputs, and on numbers that look like gaps."""
-    gaps = frame[inputs].isna().sum()
+    gaps = pd.Series({name: np.count_nonzero(frame[name].isna()) for name in inputs})
     shown = ", ".join(f"{name} ({count:,})" for name, count in gaps[gaps > 0].iloc[:8].items())
     notes = [f"Missing inputs: {shown}{', ...' * int((gaps > 0).sum() > 8)}."] * bool(shown)
     for name, values in frame.select_dtypes(float).items():
