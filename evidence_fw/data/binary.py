@@ -49,10 +49,10 @@ def read_netcdf(path: Path, settings: DataSettings, wanted: Sequence[str]) -> Ta
 
 
 def read_numpy(path: Path, settings: DataSettings, wanted: Sequence[str]) -> Table:
-    stored = np.load(path, allow_pickle=False)
-    if isinstance(stored, np.ndarray):
-        return _from_variables({"x": stored}, wanted)
-    with stored:
+    with path.open("rb") as file:
+        stored = np.load(file, allow_pickle=False)
+        if isinstance(stored, np.ndarray):
+            return _from_variables({"x": stored}, wanted)
         check_memory(3 * sum(member.file_size for member in stored.zip.infolist()))
         return _from_variables(dict(stored), wanted)
 

@@ -142,13 +142,14 @@ class _Typist:
             known = (units.notna() | ~np.isnan(clock_seconds(text))).to_numpy()
             # 12 kg and 1.5kg are quantities for certain, but 12A may be a seat.
             certain = known & ~text.str.fullmatch(r"\d+\pL[^ ]*").to_numpy()
+            certain |= text.str.contains(r"\d ?(?:±|\+/-) ?\d").to_numpy()
             one_unit = units.notna().all() and units.nunique() == 1
             if kind or one_unit or _prevails(certain, counts):
                 numbers, note = self._numbers(text, digits, units, learning=kind is None)
                 if not np.isnan(numbers).any():
                     self.notes += [note] if note else []
                     return numbers
-                if kind or not (is_named_as_no_input(name) or _are_codes(known, units)):
+                if kind or not (is_named_as_no_input(name) or _are_codes(text, known, units)):
                     raise _stray(text, int(np.isnan(numbers).argmax()), "number", not kind)
                 self.notes.append(f"Column {name!r} mixes numbers and words, so it is text.")
                 return None
@@ -168,7 +169,7 @@ class _Typist:
         name, seconds = str(text.name), clock_seconds(text)
         if np.mean(~np.isnan(seconds)) > 0.5:
             return seconds, f"Column {name!r} holds times, read as seconds."
-        unit = units.mode().iloc[0] if learning else self.units.get(name, "")
+        unit = next(iter(units.mode()), "") if learning else self.units.get(name, "")
         # A bare 5 among percentages could be 5% or 500%.
         fits = units.isin([unit] if unit == "%" else [unit, ""])
         numbers, note = read_numbers(digits.where(fits).rename(name), self.marks)
@@ -192,12 +193,11 @@ def _prevails(mask: Array, counts: Array) -> bool:
     return bool(mask.mean() >= 0.5 or 2 * counts[mask].sum() >= counts.sum())
 
 
-def _are_codes(is_number: Array, units: pd.Series) -> bool:
+def _are_codes(text: pd.Series, is_number: Array, units: pd.Series) -> bool:
     """Whether words are the rule and no slip: ticket numbers, or "1 day" and "2 weeks"."""
-    many_words = (~is_number).sum() > max(20, len(is_number) / 10)
-    return bool(
-        many_words or (len(units) <= 10 and not (units == "").any() and units.nunique() > 1)
-    )
+    many_words = text[~is_number].str.match(r"\pL").sum() > max(20, len(text) / 10)
+    few_counts = len(text) <= 10 and text.str.match(r"\d+ ?\pL").all() and units.nunique() > 1
+    return bool(many_words or few_counts)
 
 
 def _stray(values: pd.Series, position: int, expected: str, may_be_labels: bool) -> InputError:

@@ -54,7 +54,7 @@ def _parse(data: bytes, settings: DataSettings, wanted: Sequence[str]) -> Table:
     delimiter = settings.delimiter_character or _sniff(data, wanted)
     if delimiter == " ":
         data = b"\n".join(b" ".join(line.split()) for line in data.splitlines())
-        data = data.replace(b"\n# ", b"\n#").replace(b"# ", b"#", data.startswith(b"# "))
+        data = re.sub(rb"(?m)^[#%] ", b"#", data)  # a comment's mark is no cell
     elif b'"' in data:  # a quote opens a cell even after a space
         data = re.sub(re.escape(delimiter).encode() + rb' +"(?!")', f'{delimiter}"'.encode(), data)
     grid = _split(data, delimiter)
@@ -90,7 +90,7 @@ def _sniff(data: bytes, wanted: Sequence[str]) -> str:
     one_column = "\x1f"
     if len(wanted) == 1 and lines and fold(lines[0]) == fold(wanted[0]) and _is_lone(lines):
         return one_column
-    sample = "\n".join(line[:2000] for line in lines if not line.startswith("#"))
+    sample = "\n".join(line[:2000] for line in lines if not line.startswith(("#", "% ")))
     dialect = clevercsv.Sniffer().sniff(sample.replace("\0", ""), delimiters=list(",;\t| "))
     if dialect is None:
         raise InputError("The delimiter is unclear. Name it, as in data.delimiter=semicolon.")
@@ -131,8 +131,9 @@ def _split(data: bytes, delimiter: str) -> pd.DataFrame:
     grid.columns = range(width)
     grid.index = np.delete(np.arange(1, len(grid) + len(odd) + 1), [number - 1 for number in odd])
     if odd:
-        check_shape(0, max(map(len, odd.values())))
-        grid = pd.concat([pd.DataFrame(odd.values(), list(odd), dtype="str"), grid]).sort_index()
+        check_shape(0, longest := max(map(len, odd.values())))
+        padded = [[*row, *[None] * (longest - len(row))] for row in odd.values()]
+        grid = pd.concat([pd.DataFrame(padded, list(odd), dtype="str"), grid]).sort_index()
     return grid
 
 

@@ -64,11 +64,12 @@ class Sample:
             if not self._is_full(number):
                 continue
             values, words = self._count(row)
-            # Below a row of data, a few words among numbers are slips and no header.
-            if not data_rows or (len(words) > 1 and not values):
+            # Below a row of data, a word among numbers is a slip and no header.
+            if not data_rows or (words and not values):
                 named = len(names & {fold(cell.lstrip("#")) for cell in row.values()})
                 score = (named, len(set(words)), len(row), not is_comment(row.get(0, "")))
-                if (named or words or not self.value_columns) and score > best_score:
+                enough = len(words) > 1 if data_rows else words or not self.value_columns
+                if (named or enough) and score > best_score:
                     best, best_score = number, score
             if values > len(words) or not self.value_columns:
                 data_rows.append(number)

@@ -18,6 +18,7 @@ from evidence_fw.data.table import Table, numbered_names
 from evidence_fw.errors import InputError
 
 _TOTAL = r"(grand |overall )?(totals?|sum|summe|gesamt|mean|average|avg|mittelwert)"
+_SUBTOTAL = r"sub-?total.*|.+ total"
 _STATISTIC = rf"{_TOTAL}|median|min(imum)?|max(imum)?|count|n|s[de]m?|st(d|\.? ?dev).*"
 
 
@@ -62,8 +63,7 @@ def find_table(grid: pd.DataFrame, header_row: int | None, wanted: Sequence[str]
         )
         return Table(body.set_axis(names, axis=1), notes, has_header=False)
 
-    names = [tidy(name) for name in grid.loc[header].dropna()]
-    names[0] = re.sub(r"^# ?(?!of )(?=\w)", "", names[0])  # as numpy.savetxt writes a header
+    names = _names(grid, header)
     if _has_row_names(body, len(names)):
         names.insert(0, "")
         notes.append("The header is one name short, so the first column is taken for row names.")
@@ -84,6 +84,15 @@ def unique_names(names: Sequence[str]) -> tuple[list[str], list[str]]:
         unique.append(f"{name} ({seen[name]})" if counts[name] > 1 else name)
     renamed = [new for new, old in zip(unique, names, strict=True) if new != old]
     return unique, [f"Columns that share a name are numbered: {listing(renamed)}."] * bool(renamed)
+
+
+def _names(grid: pd.DataFrame, header: int) -> list[str]:
+    names = [tidy(name) for name in grid.loc[header].dropna()]
+    names[0] = re.sub(r"^# ?(?!of )(?=\w)", "", names[0])  # as numpy.savetxt writes a header
+    # In a header of two rows, a name that belongs to no group may stand in the upper one.
+    if header - 1 in grid.index and (~_is_blank(upper := grid.loc[header - 1])).sum() > 1:
+        return [name or tidy(above) for name, above in zip(names, upper.fillna(""), strict=False)]
+    return names
 
 
 def _is_blank(cells: pd.Series) -> Array:
@@ -118,7 +127,8 @@ def _repeats(body: pd.DataFrame, header: pd.Series) -> pd.Index:
 
 
 def footer_rows(body: pd.DataFrame, value_columns: set[int]) -> pd.Index:
-    """The last rows, as far up as they are summaries or lone remarks."""
+    """The last rows, as far up as they are summaries or lone remarks, and a total's subtotals."""
+    subtotals = body.index[:0]
     start, tail = len(body), body.iloc[1:].iloc[-12:].fillna("")
     rows = list(enumerate(tail.to_numpy().tolist(), len(body) - len(tail)))
     for position, row in reversed(rows if body.shape[1] > 1 else []):
@@ -128,18 +138,27 @@ def footer_rows(body: pd.DataFrame, value_columns: set[int]) -> pd.Index:
         if not rest and is_word(first):
             if key in value_columns or set_apart or len(label.split()) > 2 or is_comment(first):
                 start = position
+        elif re.fullmatch(_SUBTOTAL, label) and (len(subtotals) or label.startswith("sub")):
+            return subtotals.union(_subtotals(body[key])).union(body.index[position:])
         elif not re.fullmatch(_STATISTIC, label) or (body[key] == first).sum() > 1:
             break
+        elif any(is_word(cell) for other, cell in rest if other not in value_columns):
+            break  # an observation, with labels of its own
         elif re.fullmatch(_TOTAL, label):  # Max or SD alone may well be a name or a state
-            start = position
-    return body.index[start:]
+            start, subtotals = position, _subtotals(body[key])
+    return subtotals.union(body.index[start:])
+
+
+def _subtotals(labels: pd.Series) -> pd.Index:
+    return labels.index[labels.str.strip().str.fullmatch(_SUBTOTAL, case=False)]
 
 
 def _has_row_names(body: pd.DataFrame, n_names: int) -> bool:
     """R writes no name above its row names."""
-    if not 1 < n_names < body.shape[1] or _is_blank(body[n_names]).all():
+    filled = [key for key in body.columns[n_names:] if not _is_blank(body[key]).all()]
+    if n_names < 2 or filled != [n_names]:
         return False
-    counts = body[0].str.fullmatch(r"\d+").all() and body[0].astype(float).is_monotonic_increasing
+    counts = body[0].iloc[:100].tolist() == [str(row + 1) for row in range(len(body))[:100]]
     named = counts or not any(map(is_value, body[0].iloc[:100]))
     return bool(named and len(body) > 1 and body[0].is_unique and body[n_names].notna().all())
 

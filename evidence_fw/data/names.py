@@ -19,7 +19,8 @@ def tidy(text: object) -> str:
 def fold(text: object) -> str:
     """A key that is equal for two spellings of one name or label."""
     key = unicodedata.normalize("NFKC", tidy(text)).casefold()
-    return re.sub(r"(?<=\w)\.$", "", key).replace("_", " ")
+    # A spreadsheet saves the code 01 as 1.
+    return re.sub(r"(?<=\w)\.$|^0+(?=\d+$)", "", key).replace("_", " ")
 
 
 def positions(wanted: Iterable[object], known: Sequence[object]) -> list[int]:

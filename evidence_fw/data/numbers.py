@@ -23,7 +23,7 @@ def _number(decimal: str, thousands: str) -> str:
 _WITH_POINT, _WITH_COMMA = _number(".", ","), _number(",", ".")
 NUMBER = f"(?:{_WITH_POINT}|{_WITH_COMMA})"
 EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
-_UNIT = r"[\pL\p{Sc}%‰°][^ ]{0,11}"
+_UNIT = r"[\pL\p{Sc}%‰°][^ ]{0,11}(?: \pL{1,3})?"
 _WITH_UNIT = rf"^(?P<sign>-?)(?P<before>\p{{Sc}}?) ?(?P<number>{NUMBER}) ?(?P<after>{_UNIT})?$"
 _CLOCK = r"^(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?$"
 
@@ -79,6 +79,7 @@ def split_units(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Each cell's number, as text with an ordinary minus sign, and its unit. NaN if it has none."""
     text = text.str.replace("^[\N{MINUS SIGN}\N{EN DASH}] ?", "-", regex=True)
     text = text.str.replace(r"^\((.*\d)\)$|^([\d., ]+)-$", r"-\1\2", regex=True)
+    text = text.str.replace(r"(\.\d+)[dD]([+-]\d+)$", r"\1e\2", regex=True)  # Fortran's exponent
     parts = extract(text, _WITH_UNIT)
     return parts["sign"] + parts["number"], parts["before"] + parts["after"]
 

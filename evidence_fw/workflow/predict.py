@@ -67,7 +67,7 @@ def prediction_columns(
 def _columns(
     model: EvidenceEstimator, inputs: pd.DataFrame, quantiles: Sequence[float]
 ) -> Iterator[tuple[str, Array]]:
-    distribution = model.predict_distribution(inputs)
+    distribution = model.predictor_.distribution(inputs)
     if isinstance(distribution, Classes):
         (target,) = model.target_names_
         yield f"{target}_predicted", distribution.mode.astype(str)
@@ -99,7 +99,7 @@ def _read_like_training(
             inputs, notes = typed_like(
                 named, encoder.kinds, encoder.notation, settings, "The model"
             )
-        return table, inputs.reindex(columns=encoder.columns), notes
+        return table, inputs, notes
 
     # The layout that the training file needed may be this file's too, but need not be.
     layout = {key: training.get(key) for key in LAYOUT_KEYS if getattr(settings, key) is None}

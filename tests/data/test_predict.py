@@ -1,0 +1,141 @@
+"""`evidence-fw predict`, from a run's result to a file of predictions."""
+
+import csv
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm
+
+import evidence_fw as ef
+from evidence_fw.cli import main
+
+SMALL = {"hidden": 2, "n_members": 1, "prior": "single", "random_state": 0}
+HEADER = "Sample ID,dose,plot,day\n"
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Only the result of a run on a file with a title, decimal commas and day-first dates."""
+    folder, random = tmp_path_factory.mktemp("run"), np.random.default_rng(0)
+    days = pd.date_range("2024-01-01", periods=60, freq="D")
+    dose, plot = random.uniform(0, 4, 60).round(2), random.choice(["01", "02", "03"], 60)
+    y = dose + 5 * (plot == "02") + np.arange(60) / 10 + random.normal(0, 0.1, 60)
+    table = pd.DataFrame({"Sample ID": range(60), "dose": dose, "plot": plot, "y": y})
+    table["day"], table.loc[0, "dose"] = days.strftime("%d/%m/%Y"), -999
+    (folder / "a.csv").write_text("Trial\n" + table.to_csv(sep=";", decimal=",", index=False))
+    data = [f"path={folder}/a.csv", "target=y", "categorical=plot", "missing=-999", "header_row=2"]
+    small = ["model.hidden=[]", "model.n_members=1", "tracking=off", f"output={folder}/run"]
+    assert main(["run", *(f"data.{setting}" for setting in data), *small]) == 0
+    kept = tmp_path_factory.mktemp("kept")
+    shutil.copy(folder / "run" / "result.nc", kept)
+    shutil.rmtree(folder)
+    return kept
+
+
+@pytest.fixture
+def predict(tmp_path, capsys):
+    """The predictions for a file's text, or the error message."""
+
+    def predict(run, text, *words, output="out (1), é.csv"):
+        (tmp_path / "new.csv").write_text(text, encoding="utf-8")
+        if main(["predict", str(run), f"{tmp_path}/new.csv", "-o", f"{tmp_path}/{output}", *words]):
+            return capsys.readouterr().err
+        return pd.read_csv(tmp_path / output, dtype={"Sample ID": str}, keep_default_na=False)
+
+    return predict
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEADER + "007,1.125,02,01/02/2024\n",
+        "DAY;Plot;dose ;Sample ID\n01/02/2024;02;1,125;007\n",
+        "Trial\n" + HEADER + "007,1.125,02,2024-02-01\n",
+    ],
+)
+def test_one_row_is_read_as_the_training_file_was(run, predict, text):
+    row = predict(run, text).iloc[0]
+    assert row["y_mean"] == pytest.approx(1.125 + 5 + 3.1, abs=0.15)
+    assert (row["Sample ID"], row["prediction_flags"]) == ("007", "")
+
+
+def test_the_numbers_are_the_models_own(run, predict):
+    out = predict(run, HEADER + "a,1,01,15/01/2024\nb,3,03,2024-02-20\n", "--quantiles=0.025,0.5")
+    new = {
+        "dose": [1, 3],
+        "plot": ["01", "03"],
+        "day": pd.to_datetime(["2024-01-15", "2024-02-20"]),
+    }
+    mean, std = ef.load(run).predict(pd.DataFrame(new), return_std=True)
+    np.testing.assert_allclose(out[["y_mean", "y_std"]].T, [mean, std])
+    np.testing.assert_allclose(np.hypot(out["y_noise_std"], out["y_model_std"]), std)
+    np.testing.assert_allclose(out["y_q2.5"], norm.ppf(0.025, mean, std))
+
+
+def test_every_row_is_kept_in_order_and_flagged(run, predict):
+    rows = "z,40,01,15/01/2024\nx,-999,01,15/01/2024\nx,1,09,15/01/2024\nw,,,\nv,1,1,15/01/2024\n"
+    out = predict(run, HEADER + rows)
+    assert out["Sample ID"].tolist() == ["z", "x", "x", "w", "v"]
+    assert out["prediction_flags"].tolist() == [
+        "far outside the training range in dose",
+        "",
+        "unseen category in plot",
+        "missing value in plot; missing value in day",
+        "",
+    ]
+    assert np.isfinite(out["y_mean"]).all()
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers(run, predict, tmp_path):
+    cells = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "-1.5", "größe"]
+    rows = "".join(f"a,1,01,15/01/2024,{cell}\n" for cell in cells)
+    predict(run, HEADER.strip() + ",=note\n" + rows, output="out.csv")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        written = [row[4] for row in csv.reader(file)]
+    assert written == ["'=note", "'=1+1", "'+A1", "'-2+3", "'@SUM(A1)", "-1.5", "größe"]
+
+
+def test_a_bad_file_is_explained_and_nothing_is_written(run, predict, tmp_path):
+    assert "needs the column 'dose'" in predict(run, "plot,day\n01,15/01/2024\n")
+    stray = HEADER + "a,high,01,15/01/2024\n"
+    assert "Row 2 of column 'dose'" in predict(run, stray)
+    assert "data.target" in predict(run, stray, "data.target=y")
+    assert [path.name for path in tmp_path.iterdir()] == ["new.csv"]
+    assert len(predict(run, stray, "data.missing=high")) == 1
+
+
+def test_only_earlier_predictions_are_replaced(run, predict, tmp_path):
+    text = HEADER + "a,1,01,15/01/2024\n"
+    (tmp_path / "notes.csv").write_text("precious")
+    (tmp_path / "link.csv").symlink_to(tmp_path / "new.csv")
+    for output in "new.csv", "link.csv":
+        assert "is the file to predict" in predict(run, text, "--overwrite", output=output)
+    assert ".csv file" in predict(run, text, output="result.nc")
+    assert "--overwrite" in predict(run, text, output="notes.csv")
+    assert (tmp_path / "notes.csv").read_text() == "precious"
+    first = predict(run, text, "--overwrite", output="notes.csv")
+    again = predict(run, first.to_csv(index=False), output="notes.csv")
+    assert again["y_mean"].equals(again["y_mean_input"])
+
+
+def test_class_probabilities(predict, tmp_path):
+    X = pd.DataFrame({"wing span": np.linspace(-3, 3, 40)})
+    labels = pd.Series(np.where(X["wing span"] > 0, "big", "=small"), name="size")
+    model = ef.EvidenceClassifier(**SMALL).fit(X, labels)
+    model.save(tmp_path / "fit.nc")
+    out = predict(tmp_path / "fit.nc", "wing span\n-2,5\n2,5\n")
+    assert out["size_predicted"].tolist() == ["'=small", "big"]
+    expected = model.predict_proba(pd.DataFrame({"wing span": [-2.5, 2.5]}))
+    np.testing.assert_allclose(out[["size_prob_=small", "size_prob_big"]], expected)
+
+
+def test_a_mixture_fitted_on_arrays_predicts_a_file_without_a_header(predict, tmp_path):
+    X, Y = np.random.default_rng(0).normal(size=(2, 40, 2))
+    model = ef.MixtureDensityRegressor(n_components=2, **SMALL).fit(X, Y + X)
+    model.save(tmp_path / "fit.nc")
+    out = predict(tmp_path / "fit.nc", "0.5 1\n-1 0\n")
+    modes = model.predict_distribution([[0.5, 1], [-1, 0]]).mode
+    np.testing.assert_allclose(out[["y0_mode", "y1_mode"]], modes)
+    assert "Add a header" in predict(tmp_path / "fit.nc", "7 0.5 1\n8 -1 0\n")
