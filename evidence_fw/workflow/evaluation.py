@@ -19,7 +19,7 @@ CHUNK_ROWS = 20_000
 
 
 def metrics_node(model: EvidenceEstimator, dataset: Dataset, fit_seconds: float) -> xr.Dataset:
-    fit, loo = model.result_["fit"], model.result_["loo"]
+    fit, loo = model.result_["fit"].dataset, model.result_["loo"].dataset
     metrics = {
         "log_evidence": model.log_evidence_,
         "log_likelihood": fit["log_likelihood"].values.mean(),

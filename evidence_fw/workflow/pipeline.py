@@ -111,4 +111,5 @@ def holding(folder: Path, wait: bool = True) -> Iterator[None]:
             if created and [path.name for path in folder.iterdir()] == [LOCK_FILE]:
                 with suppress(OSError):
                     (folder / LOCK_FILE).unlink()
-                    folder.rmdir()
+                    for path in created:
+                        path.rmdir()

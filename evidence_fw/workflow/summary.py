@@ -40,7 +40,7 @@ def command(*words: str) -> str:
 
 def chosen_model(tree: xr.DataTree) -> str:
     """The commonest model in the committee."""
-    return str(Counter(tree["fit"]["model"].values).most_common(1)[0][0])
+    return str(Counter(tree["fit"].dataset["model"].values).most_common(1)[0][0])
 
 
 def metrics_of(tree: xr.DataTree) -> dict[str, float]:
@@ -48,7 +48,8 @@ def metrics_of(tree: xr.DataTree) -> dict[str, float]:
 
 
 def _facts(tree: xr.DataTree) -> Iterator[tuple[str, str]]:
-    fit, attrs, metrics = tree["fit"], tree.attrs, metrics_of(tree)
+    fit, loo = tree["fit"].dataset, tree["loo"].dataset
+    attrs, metrics = tree.attrs, metrics_of(tree)
     targets = [str(name) for name in fit["target"].values]
     held_out = f", {attrs['n_test']:,} held out" if attrs["n_test"] else ""
     rows = counted(attrs["n_train"], "training row")
@@ -75,14 +76,16 @@ def _facts(tree: xr.DataTree) -> Iterator[tuple[str, str]]:
     yield "Leave-one-out", _scores(metrics, "loo")
     if attrs["n_test"]:
         yield "Held out", _scores(metrics, "test")
-    strongest = np.argsort(-tree["loo"]["influence"].values, kind="stable")[:5]
-    file_rows = ", ".join(map(str, tree["loo"]["file_row"].values[strongest]))
+    strongest = np.argsort(-loo["influence"].values, kind="stable")[:5]
+    file_rows = ", ".join(map(str, loo["file_row"].values[strongest]))
     yield "Influential", f"rows {file_rows} of the table, strongest first"
-    yield from (("Warning", str(message)) for message in tree["diagnostics"]["message"].values)
+    yield from (
+        ("Warning", str(message)) for message in tree["diagnostics"].dataset["message"].values
+    )
 
 
 def _model(tree: xr.DataTree) -> str:
-    members = Counter(map(str, tree["fit"]["model"].values))
+    members = Counter(map(str, tree["fit"].dataset["model"].values))
     text = "; ".join(f"{name} ({counted(n, 'network')})" for name, n in members.items())
     n_candidates = tree["candidates"].sizes["candidate"]
     return text + (f", chosen among {n_candidates} candidates" if n_candidates > 1 else "")

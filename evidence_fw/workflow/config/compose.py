@@ -37,7 +37,7 @@ def loader() -> ConfigLoader:
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in nested.items():
         key = prefix + name
         flat |= flatten(value, f"{key}.") if isinstance(value, dict) else {key: value}

@@ -52,7 +52,7 @@ def checked_key(typed: str) -> str:
     key = typed.strip().lstrip("+")
     for spelling, own in _HYDRA_SPELLINGS.items():
         key = key.replace(spelling, own)
-    if key.removesuffix(".name") in (*GROUPS, "launcher") and key != "launcher.name":
+    if key.removesuffix(".name") in (*GROUPS, "launcher"):
         return key.removesuffix(".name")
     if key in annotations() or key.startswith("launcher."):
         return key
@@ -100,6 +100,6 @@ def checked_option(group: str, option: Any) -> str:
     if option not in options(group):
         hint = " For a table of your own, set data.path." if group == "data" else ""
         raise InputError(
-            f"{group} must be one of {', '.join(options(group))}; got {option!r}.{hint}"
+            f"{group} must be one of {', '.join(options(group))}; got {option or ''!r}.{hint}"
         )
     return option

@@ -45,7 +45,10 @@ def _document(path: Path) -> MappingNode:
     except yaml.MarkedYAMLError as error:
         # PyYAML's own message quotes the line, which may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}, is not valid YAML: {error.problem}.") from None
+        raise InputError(
+            f"{path}, line {line}, is not valid YAML: {error.problem}. Indents and the gap after a "
+            "colon must be plain spaces, not tabs or no-break spaces."
+        ) from None
     except yaml.YAMLError:
         raise InputError(f"{path} is not YAML text. Save it as UTF-8.") from None
     if not isinstance(document, MappingNode):

@@ -1,9 +1,11 @@
 """Jobs in other processes, through Hydra's joblib and submitit launchers."""
 
+import logging
 import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,9 +14,8 @@ from typing import Any
 import psutil
 import submitit
 from hydra._internal.callbacks import Callbacks
-from hydra.core.hydra_config import HydraConfig
-from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
+from hydra.utils import get_class
 from joblib import effective_n_jobs
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from omegaconf import DictConfig, OmegaConf
@@ -63,26 +64,29 @@ class Launcher:
             self._run_in_pool(plan, numbers, figures)
 
     def _run_in_pool(self, plan: Plan, numbers: Sequence[int], figures: bool) -> None:
-        n_workers = max(self._n_workers(len(numbers)), 2)  # one would be this very process
+        """The pool dies with any one worker. Each job that was under way then runs alone."""
+        n_workers = self._n_workers(len(numbers))
         threads = max(pool["num_threads"] for pool in threadpool_info()) // n_workers
+        task = _Task(plan.folder, max(threads, 1), figures, os.getpid())
         self._options.n_jobs, self._options.batch_size = n_workers, "1"
-        try:
-            self._launch(_Task(plan.folder, max(threads, 1), figures, os.getpid()), numbers)
-        except TerminatedWorkerError:
-            # The pool dies with any one worker. Each suspect runs alone to find the cause.
-            suspects = _with_status(plan, numbers, "started")
-            if len(numbers) == 1 or not suspects:
-                _fail(plan, numbers, "Its process was killed, perhaps for lack of memory.")
-                return
-            for number in suspects:
-                self._run_in_pool(plan, [number], figures)
-            self._options.n_jobs = n_workers
-            if waiting := _with_status(plan, numbers, "pending"):
-                self._run_in_pool(plan, waiting, figures)
+        killed = "Its process was killed, perhaps for lack of memory."
+        while numbers:
+            with suppress(TerminatedWorkerError):
+                self._launch(task, numbers)
+            for suspect in _with_status(plan, numbers, "started"):
+                with suppress(TerminatedWorkerError):
+                    self._launch(task, [suspect])
+                _fail(plan, [suspect], killed)
+            waiting = _with_status(plan, numbers, "pending")
+            if len(waiting) == len(numbers):
+                _fail(plan, waiting, killed)
+                break
+            numbers = waiting
 
     def _run_in_queue(self, plan: Plan, numbers: Sequence[int], figures: bool) -> None:
         logs = plan.folder / ".submitit"
         self._options.submitit_folder = _literal(str(logs / "%j"))
+        logging.getLogger("submitit").setLevel(logging.ERROR)  # it warns at every poll of sacct
         earlier = set(logs.glob("*"))
         try:
             self._launch(_Task(plan.folder, self._options.cpus_per_task or 1, figures), numbers)
@@ -96,9 +100,11 @@ class Launcher:
         _fail(plan, numbers, f"The scheduler ended it (time or memory limit?). See {logs}.")
 
     def _launch(self, task: "_Task", numbers: Sequence[int]) -> None:
-        HydraConfig.instance().set_config(config := self._config.copy())
-        context = HydraContext(config_loader=loader(), callbacks=Callbacks(config))
-        launcher = Plugins.instance().instantiate_launcher(context, task, config)
+        # Built by hand, since Hydra's `instantiate` would resolve an escaped `${NAME}` twice.
+        options: Any = OmegaConf.to_container(self._options, resolve=True)
+        launcher = get_class(options.pop("_target_"))(**options)
+        context = HydraContext(config_loader=loader(), callbacks=Callbacks(self._config))
+        launcher.setup(hydra_context=context, task_function=task, config=self._config)
         launcher.launch([[f"job={number}"] for number in numbers], initial_job_idx=0)
 
     def _n_workers(self, n_jobs: int) -> int:

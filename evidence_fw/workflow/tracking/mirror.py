@@ -110,7 +110,8 @@ class Mirror:
     def _search(self, tag: str, value: str) -> list[Run]:
         if not value.isalnum():  # it comes from a file, and goes into a query
             raise InputError(f"{value!r} is not the id of a run.")
-        query, runs, token = f"tags.`{tag}` = '{value}'", [], None
+        query, token = f"tags.`{tag}` = '{value}'", None
+        runs: list[Run] = []
         while True:
             page = self.client.search_runs([self.experiment], query, page_token=token)
             runs += page

@@ -1,6 +1,7 @@
 """A result file as an MLflow model, with no pickle: MLflow hands the file to `_load_pyfunc`."""
 
 import json
+import warnings
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
@@ -20,6 +21,8 @@ from evidence_fw.workflow.tracking.settings import without_credentials
 def write_model(path: Path, result: Path, tree: xr.DataTree, record: Model) -> None:
     versions = json.loads(tree.attrs["versions"])
     pins = [f"{name}=={v}" for name, v in versions.items() if name not in ("python", "evidence-fw")]
+    # An example would put a row of the user's table in the model, and be predicted on every save.
+    warnings.filterwarnings("ignore", ".*An input example was not provided")
     save_model(
         str(path),
         loader_module=__name__,
@@ -46,9 +49,9 @@ def _signature(tree: xr.DataTree) -> ModelSignature:
     """Inputs are named but not typed: MLflow would refuse whole numbers for a `double`."""
     model = from_result(tree)
     encoder = model.encoder_
-    inputs = [ColSpec(AnyType(), name, name in encoder.inputs) for name in encoder.columns]
+    inputs: list = [ColSpec(AnyType(), name, name in encoder.inputs) for name in encoder.columns]
     blank = pd.DataFrame({name: [None] for name in encoder.columns}, index=[0])
-    outputs = [
+    outputs: list = [
         ColSpec("double" if kind.kind == "f" else "string", str(name))
         for name, kind in prediction_columns(model, blank).dtypes.items()
     ]

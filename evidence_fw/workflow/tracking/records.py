@@ -6,6 +6,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -57,7 +58,7 @@ def scalars(values: Mapping[str, float], time: int) -> list[Metric]:
 
 def metrics(tree: xr.DataTree) -> list[Metric]:
     """The final metrics, and under `cycle/` the history of the member with the most evidence."""
-    fit, time, final = tree["fit"], finish_time(tree), metrics_of(tree)
+    fit, time, final = tree["fit"].dataset, finish_time(tree), metrics_of(tree)
     if "noise_std" in fit:
         final |= _by_label("noise_std", fit["noise_std"])
     logged = scalars(final, time)
@@ -82,7 +83,7 @@ def dataset(tree: xr.DataTree) -> DatasetInput:
 
 
 def _curves(tree: xr.DataTree) -> Iterator[tuple[str, Array]]:
-    best = int(tree["fit"]["log_evidence"].values.argmax())
+    best = int(tree["fit"].dataset["log_evidence"].values.argmax())
     history = tree["history"].to_dataset().isel(member=best)
     yield "log_evidence", history["log_evidence"].values
     yield "gamma", history["gamma"].values
@@ -91,12 +92,12 @@ def _curves(tree: xr.DataTree) -> Iterator[tuple[str, Array]]:
             yield from _by_label(name, history[name].T).items()
 
 
-def _by_label(name: str, values: xr.DataArray) -> dict[str, Array]:
+def _by_label(name: str, values: xr.DataArray) -> dict[str, Any]:
     """The values along their first dimension, under keys that MLflow accepts on any system."""
     labels = values[values.dims[0]].values[:MAX_CURVES]
     if len(labels) == 1:
         return {name: values.values[0]}
-    keyed = {}
+    keyed: dict[str, Any] = {}
     for number, (text, value) in enumerate(zip(labels, values.values, strict=False)):
         letters = unicodedata.normalize("NFKD", str(text)).encode("ascii", "ignore").decode()
         key = f"{name}/{re.sub(r'[^A-Za-z0-9]+', '_', letters).strip('_')[:60] or number}"

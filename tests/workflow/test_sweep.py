@@ -1,0 +1,168 @@
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+import xarray as xr
+from commands import PROGRAM, SMALL, wait_until
+
+import evidence_fw as ef
+from evidence_fw.workflow.pipeline import holding
+from evidence_fw.workflow.sweep.ranking import disagreement, rank
+
+UNTRACKED = ["-m", *SMALL, "tracking=off", "output=out"]
+WORKERS = ["launcher=joblib", "launcher.n_jobs=2"]
+
+
+def results():
+    return {path: path.stat().st_mtime_ns for path in Path("out").glob("*/result.nc")}
+
+
+def numbers(sweep):
+    return sweep.drop_vars(["folder", "fit_seconds"])
+
+
+def test_a_sweep_opens_along_its_settings_with_failures_in_place(cli):
+    done = cli("run", *UNTRACKED, "model.hidden=4,0,1", "seed=5,6")
+    sweep = ef.open_sweep("out")
+
+    assert dict(sweep.sizes) == {"hidden": 3, "seed": 2}
+    alone = ef.run(*SMALL, "tracking=off", "model.hidden=1", "seed=5")
+    assert sweep["log_evidence"].sel(hidden=1, seed=5) == alone.log_evidence_
+    assert (
+        ef.load(sweep["folder"].sel(hidden=1, seed=5).item()).log_evidence_ == alone.log_evidence_
+    )
+    assert np.isnan(sweep.mean("seed")["log_evidence"]).values.tolist() == [False, True, False]
+    assert (sweep["status"].sel(hidden=0) == "failed").all()
+    assert "hidden must be" in sweep["error"].sel(hidden=0, seed=6).item()
+
+    assert done.status == 1
+    ranked = [line.split()[1] for line in done.out.splitlines() if "tanh" in line]
+    assert ranked == ["4", "4", "1", "1"]
+    assert "Failed (2): hidden=0 seed=5; hidden=0 seed=6" in done.out
+
+
+def test_a_job_that_raises_stops_no_other_and_is_tried_again(cli, store, monkeypatch):
+    words = ["run", "-m", *SMALL, "seed=0,1", "output=out", *store.words]
+    fit = ef.EvidenceRegressor.fit
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            ef.EvidenceRegressor,
+            "fit",
+            lambda m, *a, **k: fit(m, *a, **k) if m.random_state else 1 / 0,
+        )
+        assert "ZeroDivisionError" in cli(*words).out
+    statuses = {run.info.run_name: run.info.status for run in store.runs()}
+    assert statuses == {"sine: seed": "FINISHED", "seed=0": "FAILED", "seed=1": "FINISHED"}
+
+    assert cli(*words).status == 0
+    assert [run.info.status for run in store.runs()] == ["FINISHED"] * 3
+
+
+def test_a_sweep_may_grow_but_not_change(cli, table):
+    words = ["run", *UNTRACKED, f"data.path={table}", "data.target=Mass, dry (g)"]
+    cli(*words, "seed=0,1")
+    before = results()
+    assert "3 jobs, 2 already finished" in cli(*words, "seed=2,1,0").out
+    assert before.items() < (before := results()).items()
+
+    assert "activation was tanh" in cli(*words, "seed=0,1,2", "model.activation=silu").err
+    assert "such as seed=2" in cli(*words, "seed=0,1").err
+    assert "holds a sweep" in cli(*[word for word in words if word != "-m"]).err
+    with holding(Path("out")):
+        assert "Another command" in cli(*words, "seed=0,1,2").err
+    table.write_text(table.read_text("utf-8").replace(",3,", ",4,", 1), "utf-8")
+    assert "the data has changed" in cli(*words, "seed=0,1,2").err
+    assert results() == before
+    assert ef.open_sweep("out")["seed"].values.tolist() == [2, 1, 0]
+
+
+def test_without_an_output_the_same_command_finds_its_folder(cli):
+    words = ["run", "-m", *SMALL, "tracking=off"]
+    cli(*words)
+    assert "1 already finished" in cli(*words).out
+    assert "already finished" not in cli(*words, "seed=1").out
+    assert [cli("rerun", folder).status for folder in Path("runs").iterdir()] == [0, 0]
+
+
+def test_the_result_file_has_the_last_word():
+    whole = ef.run(*UNTRACKED, "seed=0,1,2")
+    Path("out/seed=0/outcome.json").unlink()
+    Path("out/seed=1/result.nc").unlink()
+    os.truncate("out/seed=2/result.nc", 1000)
+    sweep = ef.open_sweep("out")
+    assert sweep["status"].values.tolist() == ["finished", "pending", "failed"]
+    xr.testing.assert_equal(sweep.sel(seed=0), whole.sel(seed=0))
+
+
+@pytest.mark.parametrize(
+    ("varied", "n_groups"),
+    [
+        ("data.split_seed=0,1", 2),
+        ("data.target=y,relevant", 2),
+        ("evidence.hessian=gauss_newton,exact", 2),
+        ("data.inputs=relevant,[relevant,irrelevant]", 1),
+    ],
+)
+def test_only_comparable_jobs_are_ranked_together(cli, varied, n_groups):
+    done = cli("run", *UNTRACKED, "data=ard", varied)
+    assert len(rank(ef.open_sweep("out"))) == done.out.count("Ranked by") == n_groups
+    assert ("Best " in done.out) == (n_groups == 1)
+
+
+def test_leave_one_out_can_rank_and_disagree():
+    sweep = ef.run(*UNTRACKED, "model.hidden=2,3", "rank_by=loo")
+    sweep["log_evidence"][:], sweep["loo_log_likelihood"][:] = [9.0, 5.0], [0.1, 0.3]
+    (by_loo,), (by_evidence,) = rank(sweep), rank(sweep, "evidence")
+    assert (list(by_loo["hidden"]), list(by_evidence["hidden"])) == ([3, 2], [2, 3])
+    assert "evidence prefers hidden=2 (by 4.0), but leave-one-out prefers hidden=3" in disagreement(
+        by_loo
+    )
+    assert disagreement(by_loo.assign(name=["seed=0", "seed=1"])) is None
+    assert disagreement(by_loo.assign(loo_log_likelihood=[0.1, 0.3])) is None
+
+
+def test_a_killed_sweep_resumes_and_equals_an_uninterrupted_one(cli, store):
+    words = ["run", "-m", *SMALL, "seed=range(6)", "output=out", *store.words]
+    with subprocess.Popen([*PROGRAM, *words, *WORKERS]) as process:
+        wait_until(results)
+        workers = psutil.Process(process.pid).children(recursive=True)
+        wait_until(lambda: len(store.runs()) > 1)
+        process.kill()
+    wait_until(lambda: not any(w.is_running() and w.status() != "zombie" for w in workers))
+    before = results()
+
+    assert cli(*words).status == 0
+    assert before.items() <= results().items()
+    runs = pd.DataFrame({"status": r.info.status, **r.data.tags} for r in store.runs())
+    assert list(runs["status"]) == ["FINISHED"] * 7
+    assert runs["mlflow.parentRunId"].value_counts().tolist() == [6]
+    straight = ef.run("-m", *SMALL, "seed=range(6)", "tracking=off")
+    xr.testing.assert_equal(numbers(ef.open_sweep("out")), numbers(straight))
+
+
+# Workers import this at start-up. It stands for the system killing one job for its memory.
+DIE_ON_SEED_1 = """
+import os, sys
+def watch(event, arguments):
+    if event == "os.rename" and "seed=1" in str(arguments[1]) and "result.nc" in str(arguments[1]):
+        os.kill(os.getpid(), 9)
+sys.addaudithook(watch)
+"""
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs signals")
+def test_a_job_that_takes_its_worker_down_stops_no_other(tmp_path):
+    Path("sitecustomize.py").write_text(DIE_ON_SEED_1)
+    words = [*PROGRAM, "run", *UNTRACKED, "seed=range(4)", *WORKERS]
+    done = subprocess.run(
+        words, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True
+    )
+    sweep = ef.open_sweep("out")
+    assert sweep["status"].values.tolist() == ["finished", "failed", "finished", "finished"]
+    assert "killed" in sweep["error"].sel(seed=1).item()
+    assert b"Traceback" not in done.stderr
