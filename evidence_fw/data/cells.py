@@ -11,7 +11,7 @@ import pandas as pd
 
 from evidence_fw.arrays import Array
 from evidence_fw.data.dates import iso_dates, read_dates
-from evidence_fw.data.labels import as_categories, as_labels, as_text, varied_sample
+from evidence_fw.data.labels import as_categories, as_labels, as_text
 from evidence_fw.data.names import fold
 from evidence_fw.data.notation import GAPS_AMONG_NUMBERS, AmbiguousDatesError, Notation, cell
 from evidence_fw.data.numbers import (
@@ -25,7 +25,7 @@ from evidence_fw.data.numbers import (
 from evidence_fw.data.screening import is_named_as_no_input
 from evidence_fw.errors import InputError
 
-_SAMPLE_CELLS = 30_000
+_SAMPLE_CELLS = 20_000
 
 
 def type_columns(
@@ -105,20 +105,17 @@ class _Typist:
         if values.dtype.kind == "c":
             raise InputError(f"Complex data not supported: column {values.name!r}.")
         text = as_text(values)
+        if kind is None and _is_plainly_words(text):
+            return None
         if kind != "date" and (numbers := plain_numbers(text, self.marks)) is not None:
             return numbers
         if kind != "number" and not self.missing and (dates := iso_dates(text)) is not None:
             return dates
 
-        if kind is None and (sample := varied_sample(text)) is not None and _only_words(sample):
-            return None
-
         # The rest is slow, so it sees each distinct text once, under the row of its first use.
         codes, _ = pd.factorize(text, use_na_sentinel=False)
         first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
         distinct = text.iloc[first].fillna("")
-        if kind is None and _only_words(distinct.iloc[:: 1 + len(distinct) // 1000]):
-            return None
         distinct = distinct.str.normalize("NFKC").str.replace(r"[\s\p{C}]+", " ", regex=True)
         distinct = distinct.str.strip()
         gaps = [*GAPS_AMONG_NUMBERS, *map(fold, self.missing), *map(str.lower, self.missing)]
@@ -168,7 +165,11 @@ class _Typist:
         """NaN for each cell that is no number, or whose unit is not the column's."""
         name, seconds = str(text.name), clock_seconds(text)
         if np.mean(~np.isnan(seconds)) > 0.5:
-            return seconds, f"Column {name!r} holds times, read as seconds."
+            # 59:30 beside 1:00:05 may be minutes or hours, so a column keeps to one form.
+            forms = text.str.count(":").map({1: "h:mm", 2: "h:mm:ss"})
+            form = self.units.setdefault(name, forms.mode().iloc[0] if learning else "")
+            fits = (forms == form) | (form.startswith("h:mm") and not learning)
+            return np.where(fits, seconds, np.nan), f"Column {name!r} holds times, read as seconds."
         unit = next(iter(units.mode()), "") if learning else self.units.get(name, "")
         # A bare 5 among percentages could be 5% or 500%.
         fits = units.isin([unit] if unit == "%" else [unit, ""])
@@ -182,10 +183,13 @@ class _Typist:
         return numbers / (100 if unit == "%" else 1), note
 
 
-def _only_words(text: pd.Series) -> bool:
-    """Whether some cells are filled and none starts like a number or a date."""
-    starts = text.str.contains(r"^\PL*\pN|^\s*\pL{3,9}\.?[-/ ](?:\d\d?\D+\d\d|\d{4})")
-    return not starts.any() and not text.str.strip().str.lower().isin(GAPS_AMONG_NUMBERS).all()
+def _is_plainly_words(text: pd.Series) -> bool:
+    """Whether a sample is well filled, and no cell of it starts like a number or a date."""
+    sample = text.iloc[:: 1 + len(text) // 2000].dropna()
+    starts = sample.str.contains(r"^\PL*\pN|^\s*\pL{3,9}\.?[-/ ](?:\d\d?\D+\d\d|\d{4})")
+    words = sample[~sample.str.strip().str.lower().isin(GAPS_AMONG_NUMBERS)]
+    # One word alone, such as <LOD, may be all that a sample shows of a column of numbers.
+    return words.nunique() > 1 and len(words) > min(len(text), 2000) / 10 and not starts.any()
 
 
 def _prevails(mask: Array, counts: Array) -> bool:

@@ -40,6 +40,8 @@ def as_labels(values: pd.Series, missing: Sequence[str]) -> tuple[ExtensionArray
         return (text.mask(gaps) if gaps.any() else text).array, []
     codes, texts = pd.factorize(text)
     labels = _spellings(texts, GAPS_AMONG_LABELS, missing)
+    if labels == list(texts) and len(set(map(fold, texts))) == len(texts):
+        return text.array, []
     spellings = defaultdict(list)
     for index in np.argsort(-np.bincount(codes + 1)[1:], kind="stable"):
         if (label := labels[index]) is not None:
@@ -51,8 +53,6 @@ def as_labels(values: pd.Series, missing: Sequence[str]) -> tuple[ExtensionArray
         "data.categorical keeps them apart."
         for group in merged[:3]
     ]
-    if labels == list(texts):
-        return text.array, notes
     return pd.array(labels, dtype="str").take(codes, allow_fill=True), notes
 
 

@@ -42,7 +42,7 @@ def read_workbook(path: Path, settings: DataSettings, wanted: Sequence[str]) -> 
                 "The workbook is empty." if settings.sheet is None else "The sheet is empty."
             )
         sheet = _choose(sheets, wanted)
-        table = find_table(_grid(sheet), settings.header_row, wanted)
+        table = find_table(_grid(sheet, merges), settings.header_row, wanted)
     notes = [f"Read the sheet {sheet.name!r} (see data.sheet)."] * (len(sheets) > 1)
     return replace(table, notes=notes + table.notes)
 
@@ -66,10 +66,10 @@ def _choose(sheets: list[CalamineSheet], wanted: Sequence[str]) -> CalamineSheet
     return best[0]
 
 
-def _grid(sheet: CalamineSheet) -> pd.DataFrame:
+def _grid(sheet: CalamineSheet, merges: bool) -> pd.DataFrame:
     rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
     # A cell merged down several rows belongs to each of them.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in (merges and sheet.merged_cell_ranges) or ():
         for row in rows[top + 1 : bottom + 1]:
             if left < len(row):
                 row[left] = rows[top][left]

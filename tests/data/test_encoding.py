@@ -121,6 +121,7 @@ def test_names_that_differ_only_in_case_stay_apart():
         (TRAIN.drop(columns="dose"), "needs the column 'dose'"),
         (TRAIN.assign(dose=[1, 2, "high", 4]), "Row 2 of column 'dose' holds 'high'"),
         (TRAIN.assign(dose="2 g"), "Row 0 of column 'dose' holds '2 g'"),
+        (TRAIN.assign(dose="2:30"), "holds '2:30'"),
         (TRAIN.assign(dose=np.inf), "finite"),
         (TRAIN.assign(day=45000), "not a date"),
         (np.ones((2, 3)), "3 columns"),

@@ -1,6 +1,7 @@
 """Each format gives the table that its own library wrote."""
 
 import datetime
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -123,3 +124,21 @@ def test_a_workbooks_own_numbers_dates_and_merged_cells(load, tmp_path):
         "typed": [0.5, 1.5, 2.5],
         "day": [day, day, day.replace(hour=6)],
     }
+
+
+def test_an_open_document_sheet(load, tmp_path):
+    cell = '<table:table-cell office:value-type="{0}" office:value="{1}"><text:p>{1}</text:p>'
+    rows = [[("string", "x"), ("string", "y")], [("float", 1), ("float", 2)], [("float", 3)] * 2]
+    body = "".join(
+        "<table:table-row>"
+        + "".join(cell.format(*pair) + "</table:table-cell>" for pair in row).replace(
+            '"string" office:value', '"string" office:string-value'
+        )
+        + "</table:table-row>"
+        for row in rows
+    )
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="a">{body}</table:table>')
+    assert load(tmp_path / "a.ods").y_train.tolist() == [2, 3]

@@ -1,6 +1,7 @@
 """`evidence-fw predict`, from a run's result to a file of predictions."""
 
 import csv
+import io
 import shutil
 
 import numpy as np
@@ -118,6 +119,11 @@ def test_only_earlier_predictions_are_replaced(run, predict, tmp_path):
     first = predict(run, text, "--overwrite", output="notes.csv")
     again = predict(run, first.to_csv(index=False), output="notes.csv")
     assert again["y_mean"].equals(again["y_mean_input"])
+
+
+def test_a_terminal_without_accents_is_no_obstacle(run, predict, monkeypatch):
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert len(predict(run, HEADER + "a,1,01,15/01/2024\n", output="größe.csv")) == 1
 
 
 def test_class_probabilities(predict, tmp_path):
