@@ -1,7 +1,7 @@
 """A model is a network, a likelihood and a prior; here they meet the data."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,8 @@ class Data:
     x: Array  # (rows, inputs)
     y: Array  # (rows, targets); classes are one-hot
     counts: Array  # (rows,) how many times each row counts
+    # Squared errors that the weights' uncertainty adds; see `Likelihood.hidden_errors`.
+    hidden_errors: Array | None = None
 
     @classmethod
     def unweighted(cls, x: Array, y: Array) -> "Data":
@@ -26,12 +28,13 @@ class Data:
         return len(self.x)
 
     def __getitem__(self, rows: slice | Array) -> "Data":
-        return Data(self.x[rows], self.y[rows], self.counts[rows])
+        hidden_errors = None if self.hidden_errors is None else self.hidden_errors[rows]
+        return Data(self.x[rows], self.y[rows], self.counts[rows], hidden_errors)
 
     def standing_for_all(self, rows: slice | Array) -> "Data":
         """Some of the rows, counted so that sums over them estimate sums over all."""
         part = self[rows]
-        return Data(part.x, part.y, part.counts * (self.counts.sum() / part.counts.sum()))
+        return replace(part, counts=part.counts * (self.counts.sum() / part.counts.sum()))
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,9 @@ class Model:
         loss, gradient = self.penalty, self.prior.precision * self.weights
         for trace, rows in self.traces(data):
             losses, slopes = self.likelihood.loss_and_gradient(trace.outputs, rows.y)
+            if rows.hidden_errors is not None:
+                more = self.likelihood.hidden_loss_and_gradient(trace.outputs, rows.hidden_errors)
+                losses, slopes = losses + more[0], slopes + more[1]
             loss += float(rows.counts @ losses)
             gradient += trace.gradient(rows.counts[:, None] * slopes)
         return loss, gradient

@@ -26,13 +26,17 @@ from evidence_fw.estimators.settings import Settings
 from evidence_fw.estimators.workers import Progress, Workers, one_blas_thread
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.model import Data
-from evidence_fw.predictive import Distribution
+from evidence_fw.predictive import Density, Distribution
 from evidence_fw.results.posteriors import predictor_nodes, read_predictor, to_json
 from evidence_fw.results.predictor import Predictor
 from evidence_fw.results.scaling import Scaling, Targets
 from evidence_fw.results.storage import FORMAT_VERSION, write_result
 from evidence_fw.results.summary import summary_nodes
+from evidence_fw.training.calibration import narrowing
+from evidence_fw.training.leave_one_out import leave_one_out
 from evidence_fw.training.search import fit_committee
+
+MOST_CHECKED_ROWS = 50_000  # for leave-one-out; past this a random sample tells as much
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -93,8 +97,14 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
             committee = fit_committee(choices, data, self._schedule(), seed, workers)
 
             posteriors = [member.fit.posterior for member in committee.members]
-            predictor = Predictor(encoder, inputs, targets, posteriors)
-            nodes = summary_nodes(committee, predictor, data, rows) | predictor_nodes(predictor)
+            checked = _checked_rows(len(data), seed)
+            data, loo = data[checked], leave_one_out(posteriors, data[checked])
+            factors = np.ones(len(targets.names))
+            if len(posteriors) > 1 and isinstance(loo.distribution, Density):
+                factors = narrowing(loo.distribution, data)
+            predictor = Predictor(encoder, inputs, targets, posteriors, factors)
+            nodes = summary_nodes(committee, predictor, data, loo, rows[checked])
+        nodes |= predictor_nodes(predictor)
         root = xr.Dataset(attrs=attributes | {"approximation": self._approximation(predictor)})
         return self._adopt(xr.DataTree.from_dict({"/": root} | nodes))
 
@@ -148,6 +158,12 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _checked_rows(n_rows: int, seed: int) -> slice | Array:
+    if n_rows <= MOST_CHECKED_ROWS:
+        return slice(None)
+    return np.sort(np.random.default_rng(seed).choice(n_rows, MOST_CHECKED_ROWS, replace=False))
 
 
 @cache

@@ -20,6 +20,7 @@ class Likelihood(ABC):
     n_targets: int
 
     is_categorical: ClassVar[bool] = False
+    learns_noise: ClassVar[bool] = False  # the network itself puts out the noise level
 
     @classmethod
     def name(cls) -> str:
@@ -69,6 +70,18 @@ class Likelihood(ABC):
     def reestimated(self, outputs: Array, y: Array, counts: Array, gamma: Array) -> Self:
         """Update the likelihood's own hyperparameters; `gamma` has one value per scale."""
         return self
+
+    def hidden_errors(self, outputs: Array, y: Array, covariance: Array) -> Array:
+        """For `learns_noise`: the squared errors that fitting has hidden from each row's residual.
+
+        Beta is corrected for them by `N - gamma`. A network that learns the noise level must be
+        shown them, or it would take every row that it has fitted for a precise one.
+        """
+        raise NotImplementedError
+
+    def hidden_loss_and_gradient(self, outputs: Array, errors: Array) -> tuple[Array, Array]:
+        """For `learns_noise`: what those errors add to `loss_and_gradient`."""
+        raise NotImplementedError
 
     @abstractmethod
     def predictive(self, mean: Array, covariance: Array) -> Distribution:

@@ -11,6 +11,7 @@ from evidence_fw.predictive import Density
 
 # Targets are standardised. Noise-free data would otherwise drive beta to infinity.
 BETA_RANGE = (1e-2, 1e12)
+STARTING_BETA = 100.0
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ component if spherical, as in Netlab, or else one per component and target.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -17,6 +17,7 @@ from evidence_fw.predictive import Density
 
 # Keeps squared errors over variances, and their squares, within floating point.
 LOG_VARIANCE_LIMIT = 150.0
+LEAST_STD = 1e-4
 
 
 class Components(NamedTuple):
@@ -31,6 +32,8 @@ class Mixture(Likelihood):
     n_components: int
     covariance: str  # "spherical" or "diagonal"
     floor: Array  # (n_targets,) added to every variance, so that no component can collapse
+
+    learns_noise: ClassVar[bool] = True
 
     @property
     def _n_variances(self) -> int:
@@ -55,6 +58,14 @@ class Mixture(Likelihood):
         centres[:, 1:] = rng.permuted(centres[:, 1:], axis=0)
         log_variances = np.full((self.n_components, self._n_variances), -2.5)
         return np.concatenate([np.zeros(self.n_components), centres.ravel(), log_variances.ravel()])
+
+    def layer_around(self, fresh: Array, mean_layer: Array, beta: float) -> Array:
+        """An output layer that spreads a `fresh` one's components over the noise around a mean."""
+        _, centre_at, spread_at = self._positions()
+        layer = fresh / np.sqrt(beta)
+        layer[centre_at] += mean_layer
+        layer[spread_at, -1] = -np.log(beta * self.n_components)
+        return layer
 
     def components(self, outputs: Array) -> Components:
         logits, centres, log_variances = self._split(outputs)
@@ -92,6 +103,17 @@ class Mixture(Likelihood):
         parts = self.components(outputs)
         share = _responsibilities(parts, y)[1][:, :, None]
         return self._complete_data(parts, share / parts.variances, 0.5 * share * parts.free**2)
+
+    def hidden_errors(self, outputs: Array, y: Array, covariance: Array) -> Array:
+        _, centre_at, _ = self._positions()
+        shares = _responsibilities(self.components(outputs), y)[1]
+        return shares[:, :, None] * covariance[:, centre_at, centre_at]
+
+    def hidden_loss_and_gradient(self, outputs: Array, errors: Array) -> tuple[Array, Array]:
+        parts = self.components(outputs)
+        terms = 0.5 * errors / parts.variances
+        gradient = self._join(0 * parts.log_weights, 0 * terms, -terms * parts.free)
+        return terms.sum(axis=(1, 2)), gradient
 
     def predictive(self, mean: Array, covariance: Array) -> Density:
         """Averages over the centres. Doing so for logits and variances too gains nothing."""
@@ -137,11 +159,16 @@ def variance_floor(y: Array, counts: Array) -> float:
     Without it a component shrinks onto any repeated value. On a grid, the floor keeps density times
     spacing below one. A value that many rows share off any grid widens it by the chance of a tie.
     """
-    values, index = np.unique(y.round(9), return_inverse=True)
-    spacing = np.diff(values).min() if len(values) > 1 else 0.0
-    mass = np.bincount(index, counts)
-    tie = max(mass @ (mass - 1), 0) / counts.sum() ** 2 if len(values) > 1 else 0.0
-    return max(spacing / np.sqrt(2 * np.pi), 0.1 * tie, 1e-4) ** 2
+    gaps = np.diff(np.unique(y.round(9)))
+    if not len(gaps):
+        return LEAST_STD**2
+    return max(gaps.min() / np.sqrt(2 * np.pi), 0.1 * chance_of_tie(y, counts), LEAST_STD) ** 2
+
+
+def chance_of_tie(y: Array, counts: Array) -> float:
+    """The chance that two observations have the same value."""
+    mass = np.bincount(np.unique(y.round(9), return_inverse=True)[1], counts)
+    return max(mass @ (mass - 1), 0) / counts.sum() ** 2
 
 
 def _responsibilities(parts: Components, y: Array) -> tuple[Array, Array]:

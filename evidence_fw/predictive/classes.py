@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,8 @@ from evidence_fw.predictive.density import choose
 class Classes:
     probabilities: Array  # (rows, classes)
     labels: Array  # (classes,)
+
+    BY_ROW: ClassVar = ("probabilities",)
 
     @classmethod
     def of_logits(cls, mean: Array, covariance: Array) -> "Classes":

@@ -6,6 +6,7 @@ That one form holds a plain network (one component), a mixture density network, 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +26,8 @@ class Density:
     covariances: Array  # (rows, components, targets, targets)
     noise_variance: Array  # (rows, targets): what would remain if the weights were known
     flat: bool = False
+
+    BY_ROW: ClassVar = ("weights", "centres", "covariances", "noise_variance")
 
     @classmethod
     def of_model(
@@ -55,6 +58,14 @@ class Density:
             covariances=np.outer(scale, scale) * self.covariances,
             noise_variance=scale**2 * self.noise_variance,
             flat=flat,
+        )
+
+    def narrowed(self, factors: Array) -> "Density":
+        """The same centres, with each target's widths multiplied by its factor."""
+        return replace(
+            self,
+            covariances=np.outer(factors, factors) * self.covariances,
+            noise_variance=factors**2 * self.noise_variance,
         )
 
     def __len__(self) -> int:

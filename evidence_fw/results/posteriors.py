@@ -22,7 +22,8 @@ from evidence_fw.results.scaling import Scaling, Targets
 def predictor_nodes(predictor: Predictor) -> dict[str, xr.Dataset]:
     inputs, targets = predictor.inputs, predictor.targets
     shared = xr.Dataset(
-        {f"input_{name}": ("feature", values) for name, values in vars(inputs).items()},
+        {f"input_{name}": ("feature", values) for name, values in vars(inputs).items()}
+        | {"narrowing": ("target", predictor.narrowing)},
         coords={"target": list(targets.names)},
         attrs={"flat": int(targets.flat)},
     )
@@ -52,6 +53,7 @@ def read_predictor(tree: xr.DataTree) -> Predictor:
             _read_member(shared[f"member_{member}"].to_dataset(), weights)
             for member, weights in enumerate(tree["fit"]["weights"].values)
         ],
+        shared["narrowing"].values,
     )
 
 

@@ -1,6 +1,7 @@
 """What a fit found, as the labelled nodes of a result, in the user's units."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -8,32 +9,33 @@ from scipy.special import gammaln
 
 from evidence_fw.arrays import Array
 from evidence_fw.model import Data
-from evidence_fw.predictive import Density, mix
+from evidence_fw.predictive import Density
 from evidence_fw.results.predictor import Predictor
 from evidence_fw.training.diagnostics import diagnose
-from evidence_fw.training.leave_one_out import leave_one_out
+from evidence_fw.training.leave_one_out import LeaveOneOut
 from evidence_fw.training.relevance import relevance
 from evidence_fw.training.search import Committee
 
 
 def summary_nodes(
-    committee: Committee, predictor: Predictor, data: Data, rows: Array
+    committee: Committee, predictor: Predictor, data: Data, loo: LeaveOneOut, rows: Array
 ) -> dict[str, xr.Dataset]:
-    """`rows` holds the position of each row of `data` in the table that the user gave."""
+    """`data` holds the rows that `loo` describes, and `rows` their positions in the user's table."""
     log_jacobian = predictor.targets.log_jacobian
-    shift = data.counts.sum() * log_jacobian
-    loo = leave_one_out(predictor.posteriors, data)
+    shift = committee.n_rows * log_jacobian
+    loo = replace(loo, distribution=predictor.narrowed(loo.distribution))
     loo_node = xr.Dataset(
         {
-            "log_density": ("row", loo.log_density + log_jacobian),
+            "log_density": ("row", loo.log_density(data.y) + log_jacobian),
             "leverage": ("row", loo.leverage),
             "influence": ("row", loo.influence),
         },
         coords={"row": rows, "target": list(predictor.targets.names)},
     )
-    if loo.pit is not None:
-        loo_node["pit"] = ("row", "target"), loo.pit
-    messages = diagnose([member.fit for member in committee.members], data, loo.pit)
+    pit = loo.distribution.cdf(data.y) if isinstance(loo.distribution, Density) else None
+    if pit is not None:
+        loo_node["pit"] = ("row", "target"), pit
+    messages = diagnose([member.fit for member in committee.members], data, pit)
     return {
         "fit": _fit_node(committee, predictor, data, shift),
         "history": _history_node(committee, predictor, shift),
@@ -67,10 +69,8 @@ def _fit_node(committee: Committee, predictor: Predictor, data: Data, shift: flo
         },
         coords=_coordinates(committee, predictor) | {"column": list(encoder.columns)},
     )
-    sample = data.standing_for_all(slice(None, None, -(-len(data) // 10_000)))
-    distribution = predictor.in_user_units(mix([model.distribution(sample.x) for model in models]))
-    if isinstance(distribution, Density):
-        noise = np.average(distribution.noise_variance, axis=0, weights=sample.counts)
+    if isinstance(distribution := predictor.at(data.x, certain=True), Density):
+        noise = np.average(distribution.noise_variance, axis=0, weights=data.counts)
         node["noise_std"] = "target", np.sqrt(noise)
     if (unit := _beta_unit(predictor)) is not None:
         node["beta"] = ("member", "target"), [fit.kept.beta * unit for fit in fits]
@@ -97,13 +97,13 @@ def _history_node(committee: Committee, predictor: Predictor, shift: float) -> x
 
 def _candidates_node(committee: Committee, log_jacobian: float) -> xr.Dataset:
     ranking, shift = committee.ranking, committee.ranked_rows * log_jacobian
-    chosen = [member.cell for member in committee.members]
+    chosen = [member.candidate.label for member in committee.members]
     columns = {
         "log_evidence": [trial.fit.kept.log_evidence + shift for trial in ranking],
         "log_hyperprior": [trial.log_hyperprior for trial in ranking],
         "gamma": [trial.fit.kept.gamma.sum() for trial in ranking],
         "n_weights": [trial.candidate.network.n_weights for trial in ranking],
-        "n_members": [chosen.count(trial.cell) for trial in ranking],
+        "n_members": [chosen.count(trial.candidate.label) for trial in ranking],
     }
     return xr.Dataset(
         {name: ("candidate", column) for name, column in columns.items()},

@@ -5,9 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evidence_fw.likelihoods import Likelihood
+from evidence_fw.likelihoods.gaussian import STARTING_BETA, Gaussian
+from evidence_fw.likelihoods.mixture import Mixture
 from evidence_fw.model import Data, Model
-from evidence_fw.network import Network
+from evidence_fw.network import Network, flatten
 from evidence_fw.priors import make_prior
+from evidence_fw.training.evidence import maximise_evidence
+from evidence_fw.training.schedule import Schedule
 
 # Training smooths a rough start readily, but seldom finds fine detail from a smooth one.
 FIRST_LAYER_GAIN = 2.0
@@ -20,6 +24,7 @@ class Candidate:
     prior: str
     input_names: tuple[str, ...]
     alpha: float = 1.0  # at the start
+    from_mean: bool = False  # start a mixture from a network that has learned the targets' mean
 
     @property
     def label(self) -> str:
@@ -34,7 +39,7 @@ class Candidate:
             parts.append(f"{self.prior} prior")
         return ", ".join(parts)
 
-    def start(self, data: Data, rng: np.random.Generator) -> Model:
+    def start(self, data: Data, schedule: Schedule, rng: np.random.Generator) -> Model:
         weights = self.network.random_weights(rng)
         layers = self.network.layers(weights)
         layers[0] *= FIRST_LAYER_GAIN if self.network.hidden else 0
@@ -43,4 +48,27 @@ class Candidate:
         last[:, -1] = self.likelihood.starting_biases(data.y, rng)
         prior = make_prior(self.prior, self.network, self.input_names, self.likelihood.output_names)
         prior = replace(prior, alpha=self.alpha * prior.alpha)
-        return Model(self.network, self.likelihood, prior, weights)
+        model = Model(self.network, self.likelihood, prior, weights)
+        return self._around_the_mean(model, data, schedule, rng) if self.from_mean else model
+
+    def _around_the_mean(
+        self, model: Model, data: Data, schedule: Schedule, rng: np.random.Generator
+    ) -> Model:
+        """From a random start, a mixture can explain fine detail away as noise and stay there."""
+        mixture = self.likelihood
+        assert isinstance(mixture, Mixture)
+        plain = replace(
+            self,
+            network=replace(self.network, n_outputs=mixture.n_targets),
+            likelihood=Gaussian(mixture.n_targets, np.array([STARTING_BETA])),
+            from_mean=False,
+        )
+        brief = replace(schedule, max_cycles=5)
+        mean = maximise_evidence(plain.start(data, brief, rng), data, brief, rng).posterior.model
+        *inner, last = mean.network.layers(mean.weights)
+        own = model.network.layers(model.weights)[-1]
+        weights = flatten([*inner, mixture.layer_around(own, last, mean.likelihood.scales[0])])
+        learned = dict(zip(mean.prior.names, np.minimum(mean.prior.alpha, 100), strict=True))
+        alpha = np.array([learned.get(name, self.alpha) for name in model.prior.names])
+        prior = model.prior if schedule.fix_alpha else replace(model.prior, alpha=alpha)
+        return replace(model, prior=prior, weights=weights)

@@ -64,7 +64,7 @@ def maximise_evidence(
         model = reestimate(posterior, curvature, outputs, data, schedule)
         for _ in range(schedule.reestimations - 1):
             model = reestimate(curvature.posterior(model), curvature, outputs, data, schedule)
-        model = train(model, data, curvature)
+        model = train(model, with_hidden_errors(data, posterior) if sample is data else data, curvature)
         curvature = curvature_at(model, sample)
 
     if sample is not data:  # what is reported rests on every row
@@ -99,3 +99,13 @@ def reestimate(
         gamma = curvature.gamma_by_part(posterior)
         likelihood = likelihood.reestimated(outputs, data.y, data.counts, gamma)
     return replace(model, prior=prior, likelihood=likelihood)
+
+
+def with_hidden_errors(data: Data, posterior: Posterior) -> Data:
+    """What `N - gamma` does for beta, for a network that learns the noise level row by row."""
+    likelihood = posterior.model.likelihood
+    if not likelihood.learns_noise:
+        return data
+    outputs, covariance = posterior.output_moments(data.x)
+    errors = likelihood.hidden_errors(outputs, data.y, covariance)
+    return replace(data, hidden_errors=np.maximum(errors, 0))

@@ -22,11 +22,13 @@ class Job:
 
     def run(self) -> Fit:
         rng, schedule = np.random.default_rng(self.seed), self.schedule
-        model = self.candidate.start(self.data, rng)
+        first = self.data
+        if len(first) > 2 * FIRST_ROWS:  # most of the way costs no more than on fewer rows
+            first = first[rng.choice(len(first), FIRST_ROWS, replace=False)]
+        model = self.candidate.start(first, schedule, rng)
         if not model.network.hidden:  # cheap, and with one optimum that users can check
             schedule = replace(schedule, tolerance=1e-3 * schedule.tolerance, patience=2)
-        if len(self.data) > 2 * FIRST_ROWS:  # most of the way costs no more than on fewer rows
-            first = self.data[rng.choice(len(self.data), FIRST_ROWS, replace=False)]
+        if first is not self.data:
             model = maximise_evidence(model, first, schedule, rng).posterior.model
             schedule = replace(self.schedule, warm_up=1, patience=2)
         fit = maximise_evidence(model, self.data, schedule, rng)

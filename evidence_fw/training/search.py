@@ -41,16 +41,17 @@ class Trial(NamedTuple):
         """The worth of a network to a committee.
 
         The evidence charges one network for all that it could have fitted by chance. A committee
-        averages much of that away, so a nat is returned for each well-determined weight.
+        averages much of that away, so part of the charge for each well-determined weight is returned.
         """
-        return self.support + self.fit.kept.gamma.sum()
+        return self.support + 1.5 * self.fit.kept.gamma.sum()
 
 
 @dataclass(frozen=True)
 class Committee:
     members: list[Trial]  # best supported first
     ranking: list[Trial]  # each candidate's best restart, best supported first
-    ranked_rows: float  # how many rows the candidates were compared on
+    n_rows: float  # that the members were trained on, by their counts
+    ranked_rows: float  # that the candidates were compared on
 
 
 def fit_committee(
@@ -76,6 +77,7 @@ def fit_committee(
     while untried:
         trials += train(untried, sample, "comparing models", 0.2)
         near = [cell for leader in _leaders(trials)[:2] for cell in space.beyond(leader)]
+        near += space.with_other_prior(_by_support(trials)[0].cell)
         untried = [cell for cell in dict.fromkeys(near) if all(cell != t.cell for t in trials)]
 
     leaders = _leaders(trials)[:3] if is_open else space.first()
@@ -90,8 +92,8 @@ def fit_committee(
 
     members = sorted(at_hand + restarts, key=lambda trial: -trial.merit)[:size]
     compared = _by_support(trials + restarts if sample is data else trials)
-    ranking = _by_support(list({trial.cell: trial for trial in reversed(compared)}.values()))
-    return Committee(_by_support(members), ranking, sample.counts.sum())
+    ranking = _by_support(list({t.candidate.label: t for t in reversed(compared)}.values()))
+    return Committee(_by_support(members), ranking, data.counts.sum(), sample.counts.sum())
 
 
 def _by_support(trials: list[Trial]) -> list[Trial]:
@@ -99,11 +101,11 @@ def _by_support(trials: list[Trial]) -> list[Trial]:
 
 
 def _leaders(trials: list[Trial]) -> list[Cell]:
-    """The best cells: the evidence's own choice if that has no hidden layer, else by merit."""
+    """The evidence settles the prior and whether to have a hidden layer; merit ranks the rest."""
     best = _by_support(trials)[0]
     if not best.candidate.network.hidden:
         return [best.cell]
-    networks = [trial for trial in trials if trial.candidate.network.hidden]
+    networks = [t for t in trials if t.candidate.network.hidden and t.cell.prior == best.cell.prior]
     return [trial.cell for trial in sorted(networks, key=lambda trial: -trial.merit)]
 
 

@@ -39,7 +39,8 @@ class Choices:
 class Cell(NamedTuple):
     size: int
     likelihood: int
-    prior: int
+    prior: int = 0
+    from_mean: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,22 +63,24 @@ class Space:
             self._sizes[cell.size], cell.likelihood, 4 if self.needs_kronecker else 1
         )
         likelihood, prior = choices.likelihoods[cell.likelihood], self._priors[cell.prior]
-        return Candidate(network, likelihood, prior, choices.input_names, choices.alpha)
+        return Candidate(network, likelihood, prior, choices.input_names, choices.alpha, cell.from_mean)
 
     def first(self) -> list[Cell]:
         sizes = range(min(FIRST_SIZES, len(self._sizes)))
         likelihoods = range(min(FIRST_LIKELIHOODS, len(self.choices.likelihoods)))
-        cells = [Cell(size, likelihood, 0) for size in sizes for likelihood in likelihoods]
-        return [cell for cell in [*cells, Cell(1, 0, 1)] if self._is_allowed(cell)]
+        cells = [Cell(size, likelihood) for size in sizes for likelihood in likelihoods]
+        cells.append(Cell(1, 0, prior=1))
+        if self.choices.likelihoods[0].learns_noise and self._sizes[sizes[-1]]:
+            cells.append(Cell(sizes[-1], 0, from_mean=True))
+        return list(filter(self._is_allowed, cells))
 
     def beyond(self, cell: Cell) -> list[Cell]:
-        """One size larger, one component more, and the other prior."""
-        cells = [
-            cell._replace(size=cell.size + 1),
-            cell._replace(likelihood=cell.likelihood + 1),
-            cell._replace(prior=1 - cell.prior),
-        ]
-        return [cell for cell in cells if self._is_allowed(cell)]
+        """One size larger, and one component more."""
+        cells = [cell._replace(size=cell.size + 1), cell._replace(likelihood=cell.likelihood + 1)]
+        return list(filter(self._is_allowed, cells))
+
+    def with_other_prior(self, cell: Cell) -> list[Cell]:
+        return list(filter(self._is_allowed, [cell._replace(prior=1 - cell.prior)]))
 
     def grown(self, cell: Cell) -> Cell:
         larger = cell._replace(size=cell.size + 1)
@@ -110,7 +113,7 @@ class Space:
 
     def _is_allowed(self, cell: Cell) -> bool:
         limits = map(len, (self._sizes, self.choices.likelihoods, self._priors))
-        if any(index >= limit for index, limit in zip(cell, limits, strict=True)):
+        if any(index >= limit for index, limit in zip(cell[:3], limits, strict=True)):
             return False
         network = self.candidate(cell).network
         if cell.prior and not network.n_inputs:
