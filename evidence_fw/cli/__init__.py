@@ -1,6 +1,7 @@
 """The `evidence-fw` command. Each subcommand is a module, imported only when it is chosen."""
 
 import argparse
+import io
 import sys
 from importlib import import_module
 
@@ -21,6 +22,8 @@ COMMANDS = {
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     name = _parser().parse_args(argv[:1] or ["--help"]).command
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name may not fit its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return import_module(f"{__name__}.{name}").main(argv[1:])
     except (InputError, OSError, MemoryError) as error:

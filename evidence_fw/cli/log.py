@@ -24,12 +24,12 @@ def main(argv: list[str]) -> int:
     folder = (options.run.parent if options.run.name == RESULT_FILE else options.run).absolute()
     if is_sweep(folder):
         plan = Plan.read(folder)
-        with holding(folder):
+        with holding(folder, wait=False):
             tracker.log_jobs(plan)
             tracker.close_sweep(plan)
     else:
         tree = read_run(folder / RESULT_FILE)
-        with holding(folder):
+        with holding(folder, wait=False):
             tracker.log_run(folder, tree)
     tracker.say_where(folder)
     return int(tracker.problem is not None)

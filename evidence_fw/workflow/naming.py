@@ -16,8 +16,11 @@ def describe(settings: Mapping[str, Any], separator: str = " ") -> str:
 
 def folder_name(text: str) -> str:
     """A name that any file system and shell accepts, and that differs where the text does."""
-    safe = re.sub(r"[^a-zA-Z0-9=,.+_-]+", "_", text)[:80].strip("._")
-    return safe if safe == text else f"{safe}-{digest(text)}"
+    return text if plain(text) == text else f"{plain(text)}-{digest(text)}"
+
+
+def plain(text: str) -> str:
+    return re.sub(r"[^\w=,.+-]+", "_", text).encode()[:120].decode(errors="ignore").strip("._")
 
 
 def digest(text: str) -> str:

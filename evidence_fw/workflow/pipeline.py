@@ -12,7 +12,7 @@ from uuid import uuid4
 
 import pandas as pd
 import xarray as xr
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from evidence_fw.data.dataset import Dataset
 from evidence_fw.errors import InputError
@@ -104,7 +104,11 @@ def holding(folder: Path, wait: bool = True) -> Iterator[None]:
     """
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / LOCK_FILE, blocking=wait):
+    try:
+        lock = FileLock(folder / LOCK_FILE).acquire(blocking=wait)
+    except Timeout as error:
+        raise InputError(f"Another command is at work in {folder}.") from error
+    with lock:
         try:
             yield
         finally:

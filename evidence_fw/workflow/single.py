@@ -10,7 +10,7 @@ from evidence_fw.data.dataset import load_dataset
 from evidence_fw.errors import InputError
 from evidence_fw.results.storage import RESULT_FILE
 from evidence_fw.workflow.config.request import Request
-from evidence_fw.workflow.naming import describe, folder_name
+from evidence_fw.workflow.naming import describe, plain
 from evidence_fw.workflow.pipeline import fit_once, holding
 from evidence_fw.workflow.progress import fit_bar
 from evidence_fw.workflow.summary import lines, nearby, summarise
@@ -43,6 +43,4 @@ def run_single(request: Request) -> xr.DataTree:
 
 def _new_folder(name: str) -> Path:
     """Runs that start in the same second differ in the last characters."""
-    return (
-        RUNS / f"{folder_name(name)}-{datetime.now():%Y%m%d-%H%M%S}-{uuid4().hex[:4]}"
-    ).absolute()
+    return (RUNS / f"{plain(name)}-{datetime.now():%Y%m%d-%H%M%S}-{uuid4().hex[:4]}").absolute()

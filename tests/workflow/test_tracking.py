@@ -73,7 +73,7 @@ def test_mlflow_mirrors_the_result_and_serves_its_model(store, table):
 
 
 @pytest.mark.skipif(not sys.platform.startswith("linux"), reason="forks")
-def test_runs_started_together_share_a_new_store():
+def test_runs_started_together_share_a_new_store_that_can_be_moved():
     subprocess.run([sys.executable, "-c", RUN_AT_ONCE, *SMALL], check=True)
     client = MlflowClient(f"sqlite:///{Path.cwd()}/runs/mlflow.db")
     experiment = client.get_experiment_by_name("evidence-fw")
@@ -82,6 +82,13 @@ def test_runs_started_together_share_a_new_store():
     assert [run.info.status for run in runs] == ["FINISHED"] * 4
     assert len(list(Path("runs").glob("sine-*/result.nc"))) == 4
     assert [path.name for path in Path().iterdir()] == ["runs"]
+
+    Path("runs").rename("moved")
+    ef.run(*SMALL, "tracking.uri=sqlite:///moved/mlflow.db", "output=out")
+    client = MlflowClient(f"sqlite:///{Path.cwd()}/moved/mlflow.db")
+    runs = client.search_runs([experiment.experiment_id])
+    assert [bool(client.list_artifacts(run.info.run_id, "figures")) for run in runs] == [True] * 5
+    assert not Path("runs").exists()
 
 
 def test_telemetry_is_off_before_mlflow_is_imported():
@@ -144,6 +151,13 @@ def test_a_server_that_never_answers_is_given_up(cli):
         done = cli("run", *SMALL, f"tracking.uri=http://127.0.0.1:{silent.getsockname()[1]}")
     assert done.status == 0
     assert "did not answer" in done.out
+
+
+def test_a_database_that_cannot_be_opened_costs_no_result(cli):
+    Path("folder.db").mkdir()
+    done = cli("run", *SMALL, "tracking.uri=sqlite:///folder.db", "output=out")
+    assert (done.status, "unable to open" in done.out) == (0, True)
+    assert Path("out/result.nc").is_file()
 
 
 def test_credentials_reach_the_server_and_nothing_else(cli, tmp_path):

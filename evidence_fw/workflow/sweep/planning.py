@@ -14,7 +14,7 @@ from evidence_fw.results.storage import RESULT_FILE
 from evidence_fw.workflow.config import keys
 from evidence_fw.workflow.config.request import Request
 from evidence_fw.workflow.config.values import label
-from evidence_fw.workflow.naming import describe, digest, folder_name
+from evidence_fw.workflow.naming import describe, digest, folder_name, plain
 from evidence_fw.workflow.pipeline import identity, require_same
 from evidence_fw.workflow.sweep.plan import Job, Plan, is_sweep
 from evidence_fw.workflow.sweep.ranking import checked_criterion
@@ -37,7 +37,7 @@ def make_plan(request: Request) -> Plan:
     name = request.study or f"{'+'.join(tables.names)}: {varied or 'one job'}"
     # The same command must find the same folder again, and any other command another one.
     signature = digest(json.dumps([(job.point, job.identity) for job in jobs], sort_keys=True))
-    default = RUNS / f"{folder_name(request.study or tables.names[0])}-sweep-{signature}"
+    default = RUNS / f"{plain(request.study or tables.names[0])}-sweep-{signature}"
     dimensions = {key: _coordinate(values) for key, values in shown.items()}
     return Plan(request.output or default.absolute(), uuid4().hex, name, rank_by, dimensions, jobs)
 

@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import xarray as xr
-from filelock import Timeout
 
 from evidence_fw.data.names import counted
-from evidence_fw.errors import InputError
 from evidence_fw.workflow.config.request import Request
 from evidence_fw.workflow.pipeline import holding
 from evidence_fw.workflow.progress import job_bar
@@ -27,16 +25,13 @@ POLL_SECONDS = 0.3
 def run_sweep(request: Request) -> xr.Dataset:
     launcher, tracker = Launcher(request.settings), Tracker(request.tracking)
     plan = make_plan(request)
-    try:
-        with holding(plan.folder, wait=False):
-            plan = continued(plan)
-            plan.write()
-            try:
-                _run_unfinished(plan, launcher, tracker)
-            finally:
-                tracker.close_sweep(plan)
-    except Timeout as error:
-        raise InputError(f"Another command is at work in {plan.folder}.") from error
+    with holding(plan.folder, wait=False):
+        plan = continued(plan)
+        plan.write()
+        try:
+            _run_unfinished(plan, launcher, tracker)
+        finally:
+            tracker.close_sweep(plan)
 
     sweep, folder = open_sweep(plan.folder), nearby(plan.folder)
     tables = rank(sweep)
@@ -52,10 +47,9 @@ def _run_unfinished(plan: Plan, launcher: Launcher, tracker: Tracker) -> None:
     invalid = [job for job in plan.jobs if job.error]
     n_finished = len(plan.jobs) - len(numbers) - len(invalid)
     resumed = f", {n_finished:,} already finished" if n_finished else ""
-    print(f"{plan.name}: {counted(len(plan.jobs), 'job')}{resumed}, in {nearby(plan.folder)}")
-    for error, job in {job.error: job for job in invalid}.items():
-        print(f"{job.name} cannot start: {error}")
-    print(end="", flush=True)
+    heading = f"{plan.name}: {counted(len(plan.jobs), 'job')}{resumed}, in {nearby(plan.folder)}"
+    refusals = {job.error: f"{job.name} cannot start: {job.error}" for job in invalid}
+    print(heading, *refusals.values(), sep="\n", flush=True)
 
     waiting = set(numbers)
     with job_bar(len(plan.jobs), len(plan.jobs) - len(numbers)) as bar:

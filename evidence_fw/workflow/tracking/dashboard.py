@@ -1,5 +1,6 @@
 """MLflow's dashboard for a store, served to this machine only."""
 
+import json
 import os
 import socket
 import sys
@@ -17,6 +18,12 @@ from evidence_fw.workflow.tracking.store import connect, environment
 HOST = "127.0.0.1"
 USUAL_PORT = 5000
 
+# Left to itself, MLflow's table of runs shows no metric.
+_SCORES = ("log_evidence", "loo_log_likelihood", "test_log_likelihood")
+_COLUMNS = [*(f"metrics.`{name}`" for name in _SCORES), "tags.`chosen`"]
+_VIEW = "mlflow.sharedViewState.scores", json.dumps({"selectedColumns": _COLUMNS})
+_QUERY = "workflowType=machine_learning&viewStateShareKey=scores"
+
 
 @contextmanager
 def dashboard(settings: TrackingSettings, port: int | None) -> Iterator[tuple[str, psutil.Popen]]:
@@ -29,13 +36,15 @@ def dashboard(settings: TrackingSettings, port: int | None) -> Iterator[tuple[st
     port = _free_port(port)
     try:
         with environment(settings):
-            _, experiment = connect(settings)
+            client, experiment = connect(settings)
+            client.set_experiment_tag(experiment, *_VIEW)
     except Exception as error:
         raise InputError(f"The store cannot be opened: {settings.redact(str(error))}") from None
     words = ["server", "--host", HOST, "--port", str(port), "--workers", "1"]
     variables = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": settings.address,  # not an argument, which others could read
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
     }
     with TemporaryFile("w+") as log:
         server = psutil.Popen(
@@ -47,8 +56,7 @@ def dashboard(settings: TrackingSettings, port: int | None) -> Iterator[tuple[st
                     log.seek(0)
                     raise InputError(f"MLflow stopped: {settings.redact(log.read())[-1000:]}")
                 time.sleep(0.2)
-            page = f"#/experiments/{experiment}/runs?workflowType=machine_learning"
-            yield f"http://{HOST}:{port}/{page}", server
+            yield f"http://{HOST}:{port}/#/experiments/{experiment}/runs?{_QUERY}", server
         finally:
             _stop(server)
 

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from contextlib import AbstractContextManager
+import sqlite3
+from contextlib import AbstractContextManager, closing
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,10 +11,17 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 from hydra.core.utils import env_override
 from mlflow import MlflowClient, MlflowException
+from mlflow.store.db.db_types import DATABASE_ENGINES
+from sqlalchemy import NullPool, create_engine
 
 from evidence_fw.workflow.tracking.settings import TrackingSettings, sqlite_uri
 
 ARTIFACTS = "mlflow-artifacts"
+_ARTIFACT_COLUMNS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+}
 # Without this tag the dashboard opens on its view for language models.
 _MODEL_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 
@@ -39,6 +47,9 @@ def connect(settings: TrackingSettings) -> tuple[MlflowClient, str]:
         logging.getLogger(noisy).setLevel(logging.ERROR)
     if settings.store_file and not settings.store_file.exists():
         _create_store(settings.store_file)
+    if settings.address.startswith(tuple(DATABASE_ENGINES)):
+        # MLflow would try a database that is down again and again, for over a minute.
+        create_engine(settings.address, poolclass=NullPool).connect().close()
     client = MlflowClient(settings.public_address if settings.is_web_server else settings.address)
     with env_override({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "5"}):
         return client, _experiment(client, settings)
@@ -75,5 +86,21 @@ def _experiment(client: MlflowClient, settings: TrackingSettings) -> str:
                 if (experiment := client.get_experiment_by_name(name)) is None:
                     raise
         if experiment.lifecycle_stage == "active":
+            if file and experiment.artifact_location != artifacts:
+                _follow_move(file, experiment.artifact_location)
             return experiment.experiment_id
         name = next(names)
+
+
+def _follow_move(file: Path, old: str) -> None:
+    """MLflow keeps absolute paths, so a moved folder would read and write in its old place."""
+    new = file.parent / ARTIFACTS
+    if not (old.endswith(f"/{ARTIFACTS}") and new.is_dir()):
+        return
+    with closing(sqlite3.connect(file, timeout=30)) as database, database:
+        for table, column in _ARTIFACT_COLUMNS.items():
+            database.execute(
+                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                f"WHERE substr({column}, 1, length(:old)) = :old",
+                {"old": old, "new": new.as_uri()},
+            )

@@ -46,7 +46,7 @@ class Tracker:
             ]
         elif self._mirror and self.settings.is_web_server:
             page = f"#/experiments/{self._mirror.experiment}/runs/{self._run_id}"
-            facts = [("Dashboard", f"{address.rstrip('/')}/{page}")]
+            facts = [("Dashboard", f"{address.rstrip('/')}/{page}?workflowType=machine_learning")]
         elif self._mirror:
             facts = [("Dashboard", command("ui", *words))]
         else:
