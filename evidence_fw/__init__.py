@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         MixtureDensityRegressor,
         load,
     )
+    from evidence_fw.studies.check import check
     from evidence_fw.workflow.api import run
     from evidence_fw.workflow.sweep.dataset import open_sweep
 
@@ -20,6 +21,7 @@ _HOMES = {
     "EvidenceClassifier": "estimators",
     "EvidenceRegressor": "estimators",
     "MixtureDensityRegressor": "estimators",
+    "check": "studies.check",
     "load": "estimators",
     "open_sweep": "workflow.sweep.dataset",
     "run": "workflow.api",
@@ -30,6 +32,7 @@ __all__ = [
     "EvidenceRegressor",
     "InputError",
     "MixtureDensityRegressor",
+    "check",
     "load",
     "open_sweep",
     "run",
