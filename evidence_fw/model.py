@@ -24,6 +24,11 @@ class Data:
     def unweighted(cls, x: Array, y: Array) -> "Data":
         return cls(x, y, np.ones(len(x)))
 
+    @property
+    def labels(self) -> Array:
+        """For classes, each row's index among them."""
+        return self.y.argmax(axis=1) if self.y.shape[1] > 1 else self.y[:, 0]
+
     def __len__(self) -> int:
         return len(self.x)
 

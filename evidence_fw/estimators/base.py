@@ -26,7 +26,7 @@ from evidence_fw.estimators.settings import Settings
 from evidence_fw.estimators.workers import Progress, Workers, one_blas_thread
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.model import Data
-from evidence_fw.predictive import Density, Distribution
+from evidence_fw.predictive import Distribution
 from evidence_fw.results.posteriors import predictor_nodes, read_predictor, to_json
 from evidence_fw.results.predictor import Predictor
 from evidence_fw.results.scaling import Scaling, Targets
@@ -99,10 +99,9 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
             posteriors = [member.fit.posterior for member in committee.members]
             checked = _checked_rows(len(data), seed)
             data, loo = data[checked], leave_one_out(posteriors, data[checked])
-            factors = np.ones(len(targets.names))
-            if len(posteriors) > 1 and isinstance(loo.distribution, Density):
-                factors = narrowing(loo.distribution, data)
-            predictor = Predictor(encoder, inputs, targets, posteriors, factors)
+            factors = narrowing(loo.distribution, data, len(posteriors))
+            bounds = np.array([x.min(axis=0), x.max(axis=0)])
+            predictor = Predictor(encoder, inputs, targets, posteriors, factors, bounds)
             nodes = summary_nodes(committee, predictor, data, loo, rows[checked])
         nodes |= predictor_nodes(predictor)
         root = xr.Dataset(attrs=attributes | {"approximation": self._approximation(predictor)})

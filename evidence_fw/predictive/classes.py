@@ -1,7 +1,7 @@
 """The predictive distribution of a class label."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -11,6 +11,10 @@ from scipy.special import softmax
 from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
 from evidence_fw.predictive.density import choose
+
+# MacKay's pi / 8 averages over a Gaussian. Where classes are nearly separable the true posterior is
+# skewed towards larger margins, and that average is far too timid.
+MODERATION = 0.02
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,10 @@ class Classes:
 
     @classmethod
     def of_logits(cls, mean: Array, covariance: Array) -> "Classes":
-        """Average the softmax over Gaussian logits, by MacKay's approximation for each pair."""
+        """The softmax, with the margin between each pair of classes moderated by its variance."""
         own = np.einsum("nkk->nk", covariance)
         variance = np.maximum(own[:, :, None] + own[:, None, :] - 2 * covariance, 0)
-        margins = (mean[:, :, None] - mean[:, None, :]) / np.sqrt(1 + np.pi / 8 * variance)
+        margins = (mean[:, :, None] - mean[:, None, :]) / np.sqrt(1 + MODERATION * variance)
         wins = np.einsum("nkk->nk", softmax(-margins, axis=2))
         return cls(wins / wins.sum(axis=1, keepdims=True), np.arange(mean.shape[1]))
 
@@ -33,6 +37,15 @@ class Classes:
     def mix(cls, members: Sequence["Classes"]) -> "Classes":
         """The members' probabilities, averaged with equal weights."""
         return cls(np.mean([member.probabilities for member in members], axis=0), members[0].labels)
+
+    def narrowed(self, factors: Array) -> "Classes":
+        """Sharper probabilities: the one factor is a temperature."""
+        return replace(self, probabilities=softmax(np.log(self.probabilities + 1e-300) / factors, 1))
+
+    def doubted(self, doubt: Array) -> "Classes":
+        """Each row's probabilities, with a share `doubt` spread evenly over the classes."""
+        even = 1 / len(self.labels)
+        return replace(self, probabilities=even + (1 - doubt[:, None]) * (self.probabilities - even))
 
     def __len__(self) -> int:
         return len(self.probabilities)

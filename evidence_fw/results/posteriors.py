@@ -23,7 +23,8 @@ def predictor_nodes(predictor: Predictor) -> dict[str, xr.Dataset]:
     inputs, targets = predictor.inputs, predictor.targets
     shared = xr.Dataset(
         {f"input_{name}": ("feature", values) for name, values in vars(inputs).items()}
-        | {"narrowing": ("target", predictor.narrowing)},
+        | {"narrowing": ("target", predictor.narrowing)}
+        | {"input_bounds": (("bound", "feature"), predictor.bounds)},
         coords={"target": list(targets.names)},
         attrs={"flat": int(targets.flat)},
     )
@@ -54,6 +55,7 @@ def read_predictor(tree: xr.DataTree) -> Predictor:
             for member, weights in enumerate(tree["fit"]["weights"].values)
         ],
         shared["narrowing"].values,
+        shared["input_bounds"].values,
     )
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from evidence_fw.arrays import Array, row_chunks
@@ -10,6 +11,8 @@ from evidence_fw.data.encoding import Encoder
 from evidence_fw.predictive import Classes, Distribution, mix, stack
 from evidence_fw.results.scaling import Scaling, Targets
 
+EVEN_DOUBT = 0.5  # the distance outside the training range, in ranges, that halves the confidence
+
 
 @dataclass(frozen=True)
 class Predictor:
@@ -17,7 +20,8 @@ class Predictor:
     inputs: Scaling
     targets: Targets
     posteriors: list[Posterior]
-    narrowing: Array  # (targets,) of the committee's components; one for a single network
+    narrowing: Array  # (targets,) see `training.calibration`
+    bounds: Array  # (2, inputs) the least and greatest standardised training inputs
 
     def network_inputs(self, table: pd.DataFrame | Array) -> Array:
         return self.inputs(self.encoder.transform(table))
@@ -30,14 +34,29 @@ class Predictor:
         """The same, for inputs that are already encoded and standardised."""
         members = [posterior.model if certain else posterior for posterior in self.posteriors]
         n_outputs = max(posterior.model.network.n_outputs for posterior in self.posteriors)
-        parts = [
-            self.in_user_units(self.narrowed(mix([m.distribution(x[rows]) for m in members])))
-            for rows in row_chunks(len(x), n_outputs**2 + 4 * len(members))
-        ]
+        parts = []
+        for rows in row_chunks(len(x), n_outputs**2 + 4 * len(members)):
+            mixed = self.narrowed(mix([member.distribution(x[rows]) for member in members]))
+            if isinstance(mixed, Classes):
+                mixed = mixed.doubted(self._doubt(x[rows]))
+            parts.append(self.in_user_units(mixed))
         return stack(parts)
 
     def narrowed(self, mixed: Distribution) -> Distribution:
-        return mixed if isinstance(mixed, Classes) else mixed.narrowed(self.narrowing)
+        return mixed.narrowed(self.narrowing)
+
+    def _doubt(self, x: Array) -> Array:
+        """Rises from zero to one as the inputs that matter leave the training range.
+
+        Out there the logits grow as fast as their uncertainty, so the posterior alone stays sure.
+        """
+        model, (low, high) = self.posteriors[0].model, self.bounds
+        if not model.network.n_inputs:
+            return np.zeros(len(x))
+        importance = (model.network.layers(model.weights)[0][:, :-1] ** 2).sum(axis=0)
+        outside = (x - x.clip(low, high)) / np.where(high > low, high - low, 1)
+        distance = np.minimum(outside**2, 1e12) @ importance / (importance.sum() + 1e-300)
+        return np.maximum(distance / (distance + EVEN_DOUBT**2), 1e-12)
 
     def in_user_units(self, distribution: Distribution) -> Distribution:
         targets = self.targets

@@ -26,7 +26,7 @@ def summary_nodes(
     loo = replace(loo, distribution=predictor.narrowed(loo.distribution))
     loo_node = xr.Dataset(
         {
-            "log_density": ("row", loo.log_density(data.y) + log_jacobian),
+            "log_density": ("row", loo.log_density(data) + log_jacobian),
             "leverage": ("row", loo.leverage),
             "influence": ("row", loo.influence),
         },

@@ -1,28 +1,47 @@
-"""Undo the double counting in a committee's error bars.
-
-Each member's error bar already allows for its own error, and mixing then adds the spread between
-members, although averaging has made the error smaller. Leave-one-out measures the excess.
-"""
+"""Two corrections to the Gaussian approximation, whose size leave-one-out measures."""
 
 import numpy as np
 
 from evidence_fw.arrays import Array
 from evidence_fw.likelihoods.mixture import chance_of_tie
 from evidence_fw.model import Data
-from evidence_fw.predictive import Density
+from evidence_fw.predictive import Classes, Density, Distribution
 
-FACTORS = np.sqrt(np.linspace(0.95, 0.5, 10))
+WIDTHS = np.sqrt(np.linspace(0.95, 0.5, 10))
+LOG_TEMPERATURES = np.linspace(-0.9, 0.7, 33)
+LOG_TEMPERATURE_STD = 0.3  # of its prior; separable classes would otherwise send it to zero
 
 
-def narrowing(left_out: Density, data: Data) -> Array:
-    """For each target, the factor up to one by which to multiply the components' widths."""
+def narrowing(left_out: Distribution, data: Data, n_members: int) -> Array:
+    """For each target, the factor for `Distribution.narrowed`."""
+    if isinstance(left_out, Classes):
+        return _temperature(left_out, data)
+    return _widths(left_out, data) if n_members > 1 else np.ones(data.y.shape[1])
+
+
+def _temperature(left_out: Classes, data: Data) -> Array:
+    """A skewed posterior makes the evidence shrink the logits too much."""
+
+    def log_posterior(log_temperature: float) -> float:
+        log_p = left_out.narrowed(np.exp([log_temperature])).log_prob(data.labels)
+        return data.counts @ log_p - 0.5 * (log_temperature / LOG_TEMPERATURE_STD) ** 2
+
+    return np.exp([max(LOG_TEMPERATURES, key=log_posterior)])
+
+
+def _widths(left_out: Density, data: Data) -> Array:
+    """Undo the double counting in a committee's error bars.
+
+    Each member's error bar already allows for its own error, and mixing then adds the spread
+    between members, although averaging has made the error smaller.
+    """
     total = data.counts.sum()
     # Leave-one-out is a little optimistic and, with few rows, noisy: stay clear of 90%.
     enough = 0.905 + 0.3 / np.sqrt(total)
     factors = np.ones(data.y.shape[1])
     # Intervals cannot help covering a value that many rows share, so coverage then says nothing.
     too_wide = np.array([chance_of_tie(column, data.counts) < 0.01 for column in data.y.T])
-    for factor in FACTORS:
+    for factor in WIDTHS:
         inside = np.abs(left_out.narrowed(np.full_like(factors, factor)).cdf(data.y) - 0.5) <= 0.45
         too_wide &= data.counts @ inside >= enough * total
         if not too_wide.any():

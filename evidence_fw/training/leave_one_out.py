@@ -17,10 +17,9 @@ class LeaveOneOut:
     leverage: Array  # (rows,) how many of the well-determined weights the row determines
     influence: Array  # (rows,) the squared move of the weights without it, in posterior widths
 
-    def log_density(self, y: Array) -> Array:
-        if isinstance(self.distribution, Classes):
-            y = y.argmax(axis=1) if y.shape[1] > 1 else y[:, 0]
-        return self.distribution.log_prob(y)
+    def log_density(self, data: Data) -> Array:
+        is_class = isinstance(self.distribution, Classes)
+        return self.distribution.log_prob(data.labels if is_class else data.y)
 
 
 def leave_one_out(posteriors: Sequence[Posterior], data: Data) -> LeaveOneOut:

@@ -19,6 +19,7 @@ Runner = Callable[[list[Job], str, float], list[Fit]]
 
 SEARCH_ROWS = 10_000  # with many more, models are compared on a sample of this size
 MOST_MEMBERS, FEWEST_MEMBERS = 8, 2
+CLEAR_LEAD = 3.0  # nats of evidence, a Bayes factor of 20
 COMMITTEE_SECONDS = 30  # of estimated work; costly networks get a smaller committee
 
 
@@ -91,6 +92,8 @@ def fit_committee(
     restarts = train(cells, data, "training the committee", 1.0)
 
     members = sorted(at_hand + restarts, key=lambda trial: -trial.merit)[:size]
+    if rival := sample is data and _close_rival(trials):
+        members[size - size // 2 :] = [rival] * (size // 2)
     compared = _by_support(trials + restarts if sample is data else trials)
     ranking = _by_support(list({t.candidate.label: t for t in reversed(compared)}.values()))
     return Committee(_by_support(members), ranking, data.counts.sum(), sample.counts.sum())
@@ -107,6 +110,14 @@ def _leaders(trials: list[Trial]) -> list[Cell]:
         return [best.cell]
     networks = [t for t in trials if t.candidate.network.hidden and t.cell.prior == best.cell.prior]
     return [trial.cell for trial in sorted(networks, key=lambda trial: -trial.merit)]
+
+
+def _close_rival(trials: list[Trial]) -> Trial | None:
+    """A linear or constant model that the networks beat by so little that it deserves half a say."""
+    ranked = _by_support(trials)
+    close = [trial for trial in ranked if trial.support > ranked[0].support - CLEAR_LEAD]
+    simple = next((trial for trial in close if not trial.candidate.network.hidden), None)
+    return simple if simple and simple is not ranked[0] else None
 
 
 def _committee_size(choices: Choices, job: Job) -> int:
