@@ -1,6 +1,7 @@
 """The `evidence-fw` command. Each subcommand is a module, imported only when it is chosen."""
 
 import argparse
+import gc
 import io
 import sys
 from importlib import import_module
@@ -24,6 +25,7 @@ def main(argv: list[str] | None = None) -> int:
     name = _parser().parse_args(argv[:1] or ["--help"]).command
     if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name may not fit its encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(100_000)  # at the usual 700, collections add most of a second to the imports
     try:
         return import_module(f"{__name__}.{name}").main(argv[1:])
     except (InputError, OSError, MemoryError) as error:

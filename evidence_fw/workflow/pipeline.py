@@ -23,6 +23,7 @@ from evidence_fw.workflow.config.compose import nest
 from evidence_fw.workflow.config.schema import Config
 from evidence_fw.workflow.config.values import label
 from evidence_fw.workflow.evaluation import evaluation_node, metrics_node
+from evidence_fw.workflow.memory import free_earlier_results
 
 LOCK_FILE = ".lock"
 _CONTENTS = "the data"
@@ -52,6 +53,7 @@ def fit(config: Config, dataset: Dataset, name: str, progress: Progress | None) 
         "n_test": 0 if dataset.X_test is None else len(dataset.X_test),
         "notes": json.dumps(dataset.notes),
     }
+    free_earlier_results(tree)
     return tree
 
 

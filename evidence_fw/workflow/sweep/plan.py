@@ -9,6 +9,7 @@ import xarray as xr
 
 from evidence_fw.errors import InputError
 from evidence_fw.results.storage import RESULT_FILE, atomic_path, read_result
+from evidence_fw.workflow.memory import free_earlier_results
 from evidence_fw.workflow.summary import chosen_model, metrics_of
 
 PLAN_FILE = "sweep.json"
@@ -124,6 +125,7 @@ def read_run(path: str | Path) -> xr.DataTree:
     tree = read_result(path)
     if "config" not in tree.attrs:
         raise InputError(f"{path} holds a saved estimator, not a run: it has no config.")
+    free_earlier_results(tree)
     return tree
 
 
