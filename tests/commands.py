@@ -4,6 +4,8 @@ import socket
 import sys
 import time
 
+import psutil
+
 PROGRAM = [sys.executable, "-m", "evidence_fw.cli"]
 SMALL = ["model.hidden=3", "model.n_members=1", "model.prior=layer"]
 AWKWARD = "<script>alert(1)</script> größe (%) $x$"
@@ -12,6 +14,13 @@ AWKWARD = "<script>alert(1)</script> größe (%) $x$"
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def wait_until(condition, seconds=180):

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -8,11 +9,12 @@ import pandas as pd
 import psutil
 import pytest
 import xarray as xr
-from commands import PROGRAM, SMALL, wait_until
+from commands import PROGRAM, SMALL, is_alive, wait_until
 
 import evidence_fw as ef
+from evidence_fw.studies.comparison import disagreement, rank
+from evidence_fw.workflow import memory
 from evidence_fw.workflow.pipeline import holding
-from evidence_fw.workflow.sweep.ranking import disagreement, rank
 
 UNTRACKED = ["-m", *SMALL, "tracking=off", "output=out"]
 WORKERS = ["launcher=joblib", "launcher.n_jobs=2"]
@@ -63,6 +65,30 @@ def test_a_job_that_raises_stops_no_other_and_is_tried_again(cli, store, monkeyp
     assert [run.info.status for run in store.runs()] == ["FINISHED"] * 3
 
 
+def test_after_ctrl_c_the_parent_run_says_so_and_then_follows_the_best_job(cli, store, monkeypatch):
+    words = ["run", "-m", *SMALL, "model.hidden=1,4", "output=out", *store.words]
+    fit = ef.EvidenceRegressor.fit
+
+    def fit_until_interrupted(model, *arguments, **options):
+        if model.hidden == 4:
+            raise KeyboardInterrupt
+        return fit(model, *arguments, **options)
+
+    def parent():
+        (run,) = (run for run in store.runs() if run.info.run_name == "sine: hidden")
+        return run.info.status, run.data.tags["chosen"], run.data.metrics["log_evidence"]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ef.EvidenceRegressor, "fit", fit_until_interrupted)
+        assert cli(*words).status == 130
+    interrupted = parent()
+    assert "1 already finished" in cli(*words).out
+
+    narrow, wide = ef.open_sweep("out")["log_evidence"].values
+    assert interrupted == ("KILLED", "hidden=1", narrow)
+    assert parent() == ("FINISHED", "hidden=4", wide)
+
+
 def test_a_sweep_may_grow_but_not_change(cli, table):
     words = ["run", *UNTRACKED, f"data.path={table}", "data.target=Mass, dry (g)"]
     cli(*words, "seed=0,1")
@@ -87,6 +113,21 @@ def test_without_an_output_the_same_command_finds_its_folder(cli):
     assert "1 already finished" in cli(*words).out
     assert "already finished" not in cli(*words, "seed=1").out
     assert [cli("rerun", folder).status for folder in Path("runs").iterdir()] == [0, 0]
+
+
+def test_large_results_do_not_pile_up_in_memory(monkeypatch):
+    def n_results():
+        return sum(type(item) is xr.DataTree and item.is_root for item in gc.get_objects())
+
+    monkeypatch.setattr(memory, "LARGE_BYTES", 0)
+    gc.collect()
+    gc.disable()
+    try:
+        before = n_results()
+        ef.run(*UNTRACKED, "seed=range(5)")
+        assert n_results() - before < 5
+    finally:
+        gc.enable()
 
 
 def test_the_result_file_has_the_last_word():
@@ -128,13 +169,16 @@ def test_leave_one_out_can_rank_and_disagree():
 
 def test_a_killed_sweep_resumes_and_equals_an_uninterrupted_one(cli, store):
     words = ["run", "-m", *SMALL, "seed=range(6)", "output=out", *store.words]
-    with subprocess.Popen([*PROGRAM, *words, *WORKERS]) as process:
-        wait_until(results)
-        workers = psutil.Process(process.pid).children(recursive=True)
-        wait_until(lambda: len(store.runs()) > 1)
-        process.kill()
-    wait_until(lambda: not any(w.is_running() and w.status() != "zombie" for w in workers))
+    with holding(Path("out/seed=5")):  # the last job waits, so the kill comes midway
+        with subprocess.Popen([*PROGRAM, *words, *WORKERS]) as process:
+            try:
+                wait_until(lambda: len(store.runs()) > 1)
+                workers = psutil.Process(process.pid).children(recursive=True)
+            finally:
+                process.kill()
+        wait_until(lambda: not any(map(is_alive, workers)))
     before = results()
+    assert 0 < len(before) < 6
 
     assert cli(*words).status == 0
     assert before.items() <= results().items()

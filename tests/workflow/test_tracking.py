@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from commands import AWKWARD, PROGRAM, SMALL, free_port, wait_until
+from commands import AWKWARD, PROGRAM, SMALL, free_port, is_alive, wait_until
 from mlflow import MlflowClient
 
 import evidence_fw as ef
@@ -35,7 +35,7 @@ RUN_AT_ONCE = """
 import multiprocessing, sys, evidence_fw as ef, evidence_fw.report
 import evidence_fw.workflow.tracking.mirror
 fork = multiprocessing.get_context("fork")
-runs = [fork.Process(target=ef.run, args=sys.argv[1:]) for _ in range(4)]
+runs = [fork.Process(target=ef.run, args=sys.argv[1:]) for _ in range(8)]
 [run.start() for run in runs], [run.join() for run in runs]
 sys.exit(any(run.exitcode for run in runs))
 """
@@ -79,15 +79,15 @@ def test_runs_started_together_share_a_new_store_that_can_be_moved():
     experiment = client.get_experiment_by_name("evidence-fw")
     assert experiment.tags["mlflow.experimentKind"] == "custom_model_development"
     runs = client.search_runs([experiment.experiment_id])
-    assert [run.info.status for run in runs] == ["FINISHED"] * 4
-    assert len(list(Path("runs").glob("sine-*/result.nc"))) == 4
+    assert [run.info.status for run in runs] == ["FINISHED"] * 8
+    assert len(list(Path("runs").glob("sine-*/result.nc"))) == 8
     assert [path.name for path in Path().iterdir()] == ["runs"]
 
     Path("runs").rename("moved")
     ef.run(*SMALL, "tracking.uri=sqlite:///moved/mlflow.db", "output=out")
     client = MlflowClient(f"sqlite:///{Path.cwd()}/moved/mlflow.db")
     runs = client.search_runs([experiment.experiment_id])
-    assert [bool(client.list_artifacts(run.info.run_id, "figures")) for run in runs] == [True] * 5
+    assert [bool(client.list_artifacts(run.info.run_id, "figures")) for run in runs] == [True] * 9
     assert not Path("runs").exists()
 
 
@@ -143,7 +143,7 @@ def test_a_sweep_outlives_a_server_that_is_down_and_is_logged_later(cli, store):
         ui.send_signal(signal.SIGTERM)
         ui.communicate()
     assert [run.info.status for run in store.runs()] == ["FINISHED"] * 3
-    wait_until(lambda: not any(p.is_running() and p.status() != "zombie" for p in servers))
+    wait_until(lambda: not any(map(is_alive, servers)))
 
 
 def test_a_server_that_never_answers_is_given_up(cli):

@@ -11,13 +11,13 @@ from evidence_fw.data.dataset import Dataset, load_dataset
 from evidence_fw.data.settings import DataSettings
 from evidence_fw.errors import InputError
 from evidence_fw.results.storage import RESULT_FILE
+from evidence_fw.studies.comparison import checked_criterion
 from evidence_fw.workflow.config import keys
 from evidence_fw.workflow.config.request import Request
 from evidence_fw.workflow.config.values import label
 from evidence_fw.workflow.naming import describe, digest, folder_name, plain
 from evidence_fw.workflow.pipeline import identity, require_same
 from evidence_fw.workflow.sweep.plan import Job, Plan, is_sweep
-from evidence_fw.workflow.sweep.ranking import checked_criterion
 from evidence_fw.workflow.tracking.settings import RUNS
 
 

@@ -1,15 +1,10 @@
-"""A sweep's jobs in order of merit. Only jobs on one data set, split and approximation compete."""
+"""A sweep's ranked tables and failures, as plain text."""
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from evidence_fw.errors import InputError
+from evidence_fw.studies.comparison import CRITERIA, disagreement, jobs_table, rank
 
-CRITERIA = {
-    "log_evidence": "log evidence",
-    "loo_log_likelihood": "leave-one-out",
-}
 _COLUMNS = {
     "log_evidence": ("log evidence", "{:.1f}"),
     "loo_log_likelihood": ("leave-one-out", "{:.3f}"),
@@ -19,58 +14,15 @@ _COLUMNS = {
     "gamma": ("gamma", "{:.1f}"),
 }
 _SHOWN = 20
-_CLEAR_GAP = 1.0  # nats of evidence; a smaller Bayes factor is no preference
-
-
-def checked_criterion(name: str) -> str:
-    """Held-out scores are no criterion, since choosing by them would spoil them."""
-    name = {"evidence": "log_evidence", "loo": "loo_log_likelihood"}.get(name, name)
-    if name not in CRITERIA:
-        raise InputError(f"rank_by must be evidence or loo; got {name!r}.")
-    return name
-
-
-def jobs_table(sweep: xr.Dataset) -> pd.DataFrame:
-    """One row for each job, with a column for each dimension and variable."""
-    if not sweep.sizes:
-        return sweep.expand_dims("job").to_dataframe().reset_index(drop=True)
-    return sweep.to_dataframe().reset_index()
-
-
-def rank(sweep: xr.Dataset, by: str | None = None) -> list[pd.DataFrame]:
-    """A table for each group of comparable finished jobs, best first."""
-    by = checked_criterion(by or sweep.attrs["rank_by"])
-    finished = jobs_table(sweep).query("status == 'finished'")
-    return [
-        group.sort_values(by, ascending=False, kind="stable", ignore_index=True)
-        for _, group in finished.groupby("comparable", sort=False)
-    ]
-
-
-def disagreement(table: pd.DataFrame) -> str | None:
-    """Say so if leave-one-out and the evidence prefer different settings, averaged over seeds."""
-    settings = table["name"].str.replace(r"(^| )seed=\d+", "", regex=True).str.strip()
-    means = table.groupby(settings, sort=False)[list(CRITERIA)].mean().dropna()
-    if means.empty:
-        return None
-    by_evidence, by_loo = means.idxmax()
-    evidence_gap, loo_gap = np.abs(means.loc[by_evidence] - means.loc[by_loo])
-    if evidence_gap < _CLEAR_GAP or loo_gap < 0.001:
-        return None
-    return (
-        f"The evidence prefers {by_evidence} (by {evidence_gap:.1f}), but leave-one-out prefers "
-        f"{by_loo} (by {loo_gap:.3f} per row). For prediction, go by leave-one-out: rank_by=loo."
-    )
 
 
 def ranked_text(sweep: xr.Dataset) -> str:
-    """The ranked tables, followed by the jobs that failed."""
     tables, jobs = rank(sweep), jobs_table(sweep)
     blocks = []
     if len(tables) > 1:
         blocks.append(
-            f"The jobs fall into {len(tables)} groups that differ in data, split or approximation. "
-            "Their scores cannot be compared, so each group is ranked by itself."
+            f"The jobs fall into {len(tables)} groups that differ in data, split or "
+            "approximation.\nTheir scores cannot be compared, so each group is ranked by itself."
         )
     for table in tables:
         blocks.append(_formatted(table, sweep.attrs["rank_by"], list(map(str, sweep.coords))))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import xarray as xr
 
 from evidence_fw.data.names import counted
+from evidence_fw.studies.comparison import rank
 from evidence_fw.workflow.config.request import Request
 from evidence_fw.workflow.pipeline import holding
 from evidence_fw.workflow.progress import job_bar
@@ -15,7 +16,7 @@ from evidence_fw.workflow.sweep.dataset import open_sweep
 from evidence_fw.workflow.sweep.launcher import Launcher
 from evidence_fw.workflow.sweep.plan import OUTCOME_FILE, Outcome, Plan
 from evidence_fw.workflow.sweep.planning import continued, make_plan
-from evidence_fw.workflow.sweep.ranking import rank, ranked_text
+from evidence_fw.workflow.sweep.ranking import ranked_text
 from evidence_fw.workflow.sweep.work import run_job
 from evidence_fw.workflow.tracking.tracker import Tracker
 

@@ -12,6 +12,7 @@ from tempfile import TemporaryFile
 import psutil
 
 from evidence_fw.errors import InputError
+from evidence_fw.workflow.tracking.records import SCORES
 from evidence_fw.workflow.tracking.settings import TrackingSettings
 from evidence_fw.workflow.tracking.store import connect, environment
 
@@ -19,8 +20,7 @@ HOST = "127.0.0.1"
 USUAL_PORT = 5000
 
 # Left to itself, MLflow's table of runs shows no metric.
-_SCORES = ("log_evidence", "loo_log_likelihood", "test_log_likelihood")
-_COLUMNS = [*(f"metrics.`{name}`" for name in _SCORES), "tags.`chosen`"]
+_COLUMNS = [*(f"metrics.`{name}`" for name in SCORES), "tags.`chosen`"]
 _VIEW = "mlflow.sharedViewState.scores", json.dumps({"selectedColumns": _COLUMNS})
 _QUERY = "workflowType=machine_learning&viewStateShareKey=scores"
 

@@ -9,13 +9,15 @@ from tempfile import TemporaryDirectory
 import xarray as xr
 from mlflow.entities import LoggedModelOutput, Run, RunTag
 from mlflow.models import Model
+from mlflow.utils.time import get_current_time_millis
 
 from evidence_fw.errors import InputError
 from evidence_fw.results.storage import RESULT_FILE
+from evidence_fw.studies.comparison import jobs_table, rank
 from evidence_fw.workflow.naming import digest
 from evidence_fw.workflow.sweep.dataset import open_sweep
 from evidence_fw.workflow.sweep.plan import Job, Plan, read_run
-from evidence_fw.workflow.sweep.ranking import jobs_table, rank, ranked_text
+from evidence_fw.workflow.sweep.ranking import ranked_text
 from evidence_fw.workflow.tracking import records, store
 from evidence_fw.workflow.tracking.figures import stage_figures
 from evidence_fw.workflow.tracking.model import write_model
@@ -72,13 +74,16 @@ class Mirror:
             self._whole.add(outcome.id)
 
     def close_sweep(self, plan: Plan) -> str:
-        """Give the parent run the ranked table, and its final status."""
+        """Give the parent run the ranked table, the best job's scores and its final status."""
         parent, sweep = self._open_sweep(plan), open_sweep(plan.folder)
         jobs, tables, text = jobs_table(sweep), rank(sweep), ranked_text(sweep)
         self.client.set_tag(parent, "mlflow.note.content", records.note(text))
         self.client.set_tag(parent, "folder", str(plan.folder))
         if len(tables) == 1:
-            self.client.set_tag(parent, "best", tables[0]["name"][0])
+            best = tables[0].iloc[0]
+            scores = {name: best[name] for name in records.SCORES if name in best}
+            self.client.set_tag(parent, "chosen", best["name"])
+            self.client.log_batch(parent, records.scalars(scores, get_current_time_millis()))
         self.client.log_text(parent, text, "ranking.txt")
         cut_short, all_failed = (jobs["status"] == "pending").any(), not tables
         status = "KILLED" if cut_short else "FAILED" if all_failed else "FINISHED"

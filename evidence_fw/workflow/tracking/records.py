@@ -18,6 +18,7 @@ from evidence_fw.workflow.config.values import label
 from evidence_fw.workflow.summary import chosen_model, metrics_of, summarise
 from evidence_fw.workflow.sweep.plan import comparable
 
+SCORES = ("log_evidence", "loo_log_likelihood", "test_log_likelihood")
 MAX_CURVES = 12  # of alpha, and of beta; the result has them all
 MAX_POINTS = 100  # of one curve
 MAX_TEXT = 5000
@@ -85,6 +86,7 @@ def dataset(tree: xr.DataTree) -> DatasetInput:
 def _curves(tree: xr.DataTree) -> Iterator[tuple[str, Array]]:
     best = int(tree["fit"].dataset["log_evidence"].values.argmax())
     history = tree["history"].to_dataset().isel(member=best)
+    history = history.dropna("group", how="all")  # other members' priors have other groups
     yield "log_evidence", history["log_evidence"].values
     yield "gamma", history["gamma"].values
     for name in ("alpha", "beta"):
