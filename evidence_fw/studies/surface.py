@@ -1,0 +1,172 @@
+"""The log evidence over alpha and beta, from one Hessian and one eigendecomposition.
+
+The network is linearised about its weights. Its loss is then quadratic, so at each alpha and beta
+the best weights and the evidence follow in closed form. For a linear model nothing is approximated.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+from scipy.linalg import eigh
+
+from evidence_fw.arrays import Array
+from evidence_fw.curvature.forms import LARGEST_MATRIX
+from evidence_fw.curvature.hessian import data_hessian
+from evidence_fw.errors import InputError
+from evidence_fw.likelihoods.gaussian import Gaussian
+from evidence_fw.model import Data, Model
+
+if TYPE_CHECKING:  # importing the estimators loads scikit-learn, which a report does without
+    from evidence_fw.estimators.base import EvidenceEstimator
+
+N_POINTS = 61
+REACH = {"alpha": 100.0, "beta": 4.0}  # of the default grid, as a factor either side of the fit
+
+
+@dataclass(frozen=True)
+class _Spectrum:
+    """A linearised model in the basis where its prior is white and its `beta*hd` is diagonal."""
+
+    curvature: Array  # (weights,) the eigenvalues
+    slope: Array  # (weights,) of the misfit
+    weights: Array
+    misfit: float  # beta * E_D
+    log_normaliser: float  # the log-likelihood of a perfect fit
+    n_observations: float
+
+    @classmethod
+    def of(cls, model: Model, data: Data) -> Self:
+        likelihood, precision = model.likelihood, model.prior.precision
+        root, outputs = np.sqrt(precision), model.outputs(data.x)
+        parts = zip(likelihood.scales, data_hessian(model, data, False), strict=True)
+        values, vectors = eigh(sum(beta * hd for beta, hd in parts) / np.outer(root, root))
+        slope = model.loss_and_gradient(data)[1] - precision * model.weights
+        log_normaliser = -float(data.counts @ likelihood.loss(data.y, data.y))
+        return cls(
+            curvature=np.maximum(values, 0),
+            slope=(slope / root) @ vectors,
+            weights=(model.weights * root) @ vectors,
+            misfit=data.counts @ likelihood.loss(outputs, data.y) + log_normaliser,
+            log_normaliser=log_normaliser,
+            n_observations=data.counts.sum() * data.y.shape[1],
+        )
+
+    def terms(self, a: float, b: Array) -> tuple[Array, Array, Array]:
+        """Fit, Occam factor and gamma, at `a` times alpha and each `b` times beta."""
+        stiffness = np.outer(b, self.curvature)
+        step = -(np.outer(b, self.slope) + a * self.weights) / (stiffness + a)
+        misfit = self.misfit + step @ self.slope + 0.5 * step**2 @ self.curvature
+        return (
+            self.log_normaliser + 0.5 * self.n_observations * np.log(b) - b * misfit,
+            -0.5 * (a * (self.weights + step) ** 2 + np.log1p(stiffness / a)).sum(axis=1),
+            (stiffness / (stiffness + a)).sum(axis=1),
+        )
+
+
+def evidence_surface(
+    estimator: "EvidenceEstimator",
+    X: Any,
+    y: Any,
+    alpha: ArrayLike | None = None,
+    beta: ArrayLike | None = None,
+    member: int = 0,
+    sample_weight: Any = None,
+) -> xr.Dataset:
+    """One network's evidence on a grid, without retraining.
+
+    Parameters
+    ----------
+    estimator : a fitted `EvidenceRegressor` with Gaussian noise
+    X, y, sample_weight : the rows that it was fitted on
+    alpha, beta : positive numbers, by default a range about the fitted values
+        In the units of the estimator's own `alpha` and `beta`. Where the network has several
+        alphas, or several betas, that axis is a factor on all of the fitted values.
+    member : which network of the committee
+
+    Returns
+    -------
+    `log_evidence`, its terms `log_likelihood` and `log_occam`, and `gamma`, over (alpha, beta);
+    `path_alpha` and `path_beta`, the re-estimates by cycle up to the one that was kept.
+    """
+    model = _checked_model(estimator, member)
+    fit = estimator.result_["fit"].dataset.isel(member=member)
+    data = _training_data(estimator, X, y, sample_weight)
+    spectrum = _Spectrum.of(model, data)
+    shift = data.counts.sum() * estimator.predictor_.targets.log_jacobian
+    if not np.isclose(spectrum.log_normaliser - spectrum.misfit + shift, fit["log_likelihood"]):
+        raise InputError("These are not the rows that the model was fitted on.")
+
+    several = {"alpha": len(model.prior.alpha) > 1, "beta": len(model.likelihood.scales) > 1}
+    fitted = {name: 1.0 if several[name] else np.nanmax(fit[name]) for name in several}
+    axes = {n: _axis(n, given, fitted[n]) for n, given in [("alpha", alpha), ("beta", beta)]}
+    rows = [
+        spectrum.terms(a, axes["beta"] / fitted["beta"]) for a in axes["alpha"] / fitted["alpha"]
+    ]
+    log_likelihood, log_occam, gamma = np.stack(rows, axis=1)
+    grids = {
+        "log_evidence": log_likelihood + shift + log_occam,
+        "log_likelihood": log_likelihood + shift,
+        "log_occam": log_occam,
+        "gamma": gamma,
+    }
+    path = _path(estimator.result_, member)
+    return xr.Dataset(
+        {name: (("alpha", "beta"), values) for name, values in grids.items()}
+        | {f"path_{name}": fitted[name] * path[name] for name in axes},
+        coords={
+            name: (name, values, {"long_name": f"factor on each {name}" if several[name] else name})
+            for name, values in axes.items()
+        },
+    )
+
+
+def _checked_model(estimator: "EvidenceEstimator", member: int) -> Model:
+    if not hasattr(estimator, "predictor_"):
+        raise InputError("The evidence surface needs a fitted estimator.")
+    posteriors = estimator.predictor_.posteriors
+    if member not in range(len(posteriors)):
+        raise InputError(f"member must be from 0 to {len(posteriors) - 1}; got {member!r}.")
+    model = posteriors[member].model
+    if type(model.likelihood) is not Gaussian:
+        raise InputError("The evidence surface needs an EvidenceRegressor with Gaussian noise.")
+    if model.network.n_weights > LARGEST_MATRIX:
+        raise InputError(
+            f"The evidence surface takes up to {LARGEST_MATRIX:,} weights, and this network has "
+            f"{model.network.n_weights:,}. Sweep evidence.alpha and evidence.beta instead."
+        )
+    return model
+
+
+def _training_data(estimator: "EvidenceEstimator", X: Any, y: Any, sample_weight: Any) -> Data:
+    from evidence_fw.estimators.inputs import row_counts
+
+    predictor, values = estimator.predictor_, np.asarray(y, dtype=float)
+    x = predictor.network_inputs(X if hasattr(X, "columns") else np.asarray(X))
+    counts = row_counts(sample_weight, values, len(x))
+    return Data(x, predictor.targets.encoded(values), counts)[counts > 0]
+
+
+def _axis(name: str, given: ArrayLike | None, fitted: float) -> Array:
+    if given is None:
+        return fitted * REACH[name] ** np.linspace(-1, 1, N_POINTS)
+    values = np.ravel(np.asarray(given, dtype=float))
+    if not (len(values) and np.all(np.isfinite(values) & (values > 0))):
+        raise InputError(f"{name} must be positive numbers; got {given!r}.")
+    return values
+
+
+def _path(result: xr.DataTree, member: int) -> dict[str, Any]:
+    """Alpha and beta by cycle, over their kept values. Of several, the geometric mean."""
+    history = result["history"].dataset.isel(member=member, drop=True)
+    kept = int(np.nanargmax(history["log_evidence"]))
+    logs: Any = np.log(history[["alpha", "beta"]].isel(cycle=slice(kept + 1)))
+    logs = logs - logs.isel(cycle=kept, drop=True)
+    # A pruned group's alpha runs off to no effect, so each group counts by its gamma.
+    gamma = result["fit"].dataset["gamma"].isel(member=member, drop=True).fillna(0)
+    return {
+        "alpha": np.exp(logs["alpha"].weighted(gamma).mean("group")),
+        "beta": np.exp(logs["beta"].mean("target")),
+    }
