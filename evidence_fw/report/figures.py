@@ -14,7 +14,7 @@ MOST_TARGETS = 4
 def run_figures(tree: xr.DataTree) -> dict[str, Figure]:
     """By names that are safe as file names. Further targets' fits are `fit_2`, `fit_3`..."""
     figures = {"fit": figure_of(plot_fit, tree)}
-    for number, target in enumerate(tree["fit"]["target"].values[1:MOST_TARGETS], 2):
+    for number, target in enumerate(tree["fit"].dataset["target"].values[1:MOST_TARGETS], 2):
         figures[f"fit_{number}"] = figure_of(plot_fit, tree, target=target)
     plots = {
         "calibration": plot_calibration,
@@ -22,4 +22,6 @@ def run_figures(tree: xr.DataTree) -> dict[str, Figure]:
         "history": plot_history,
         "influence": plot_influence,
     }
+    if (tree["encoding"].dataset["left_out"] == "").sum() < 2:
+        del plots["relevance"]
     return figures | {name: figure_of(plot, tree) for name, plot in plots.items()}

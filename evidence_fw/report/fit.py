@@ -38,7 +38,7 @@ def plot_fit(result: xr.DataTree, ax: Axes | None = None, target: str | None = N
     if "evaluation" not in result.children:
         raise InputError("This figure needs a run's result; an estimator's own holds no rows.")
     rows = result["evaluation"].to_dataset()
-    n_used = int((result["encoding"]["left_out"] == "").sum())
+    n_used = int((result["encoding"].dataset["left_out"] == "").sum())
     n_axes = n_used if rows.sizes["input"] == n_used else 0
     if "probability" in rows:
         mapped = n_axes == 2 and rows.sizes["class"] <= len(PALETTE)
@@ -60,7 +60,12 @@ def _curve(result: xr.DataTree, rows: xr.Dataset, index: int, ax: Axes | None) -
         ax = prepared(ax, "Prediction and its uncertainty", name, rows["target"].item())
         _band(ax, grid, density, index)
     else:
-        ax = prepared(ax, "Conditional density", name, rows["target"].item())
+        ax = prepared(
+            ax,
+            "Conditional density, relative to its peak at each input",
+            name,
+            rows["target"].item(),
+        )
         _shading(ax, grid, _span(y, 160), density, index)
     _rows(ax, rows, x, y)
     ax.set_xlim(grid[0], grid[-1])
@@ -87,8 +92,8 @@ def _shading(ax: Axes, grid: Array, levels: Array, density: Density, index: int)
     white = (levels[:, None, None] - density.centres[..., index]) / scales
     height = (density.weights / scales * np.exp(-0.5 * white**2)).sum(axis=2)
     extent = grid[0], grid[-1], levels[0], levels[-1]
-    shade = (height / np.quantile(height, 0.999)) ** 0.7
-    ax.imshow(shade, BLUES, vmin=0, vmax=1.3, extent=extent, origin="lower", aspect="auto")
+    shade = height / (height.max(axis=0) + 1e-300)
+    ax.imshow(shade, BLUES, vmin=0, vmax=1.7, extent=extent, origin="lower", aspect="auto")
 
 
 def _against_predicted(rows: xr.Dataset, ax: Axes | None) -> Axes:
@@ -120,7 +125,7 @@ def _class_map(result: xr.DataTree, rows: xr.Dataset, ax: Axes | None) -> Axes:
         ax.plot(*points[observed == label].T, color=colour, **dots(len(points)))[0]
         for label, colour in zip(labels, PALETTE, strict=False)
     ]
-    legend(ax, handles=handles, labels=[literal(label, 24) for label in labels])
+    legend(ax, handles=handles, labels=[literal(label, 40) for label in labels])
     return ax
 
 
@@ -135,12 +140,13 @@ def _confusion(rows: xr.Dataset, ax: Axes | None) -> Axes:
     which = "class" if len(shown) == len(labels) else f"class, the {len(shown)} commonest"
     ax = prepared(ax, f"{part} rows by {which}", "predicted", "observed")
     shares = counts.to_numpy() / np.maximum(counts.to_numpy().sum(axis=1, keepdims=True), 1)
-    ax.imshow(shares, BLUES, vmin=0, vmax=1.3, aspect="auto")
+    ax.imshow(shares, BLUES, vmin=0, vmax=1.3)
+    ax.set_anchor((0.75, 0.5))  # the square leaves room for the names
     for row, column in zip(*np.nonzero(shares), strict=True):
         colour = "white" if shares[row, column] > 0.6 else INK
         ax.text(column, row, counts.iat[row, column], color=colour, ha="center", va="center")
-    ax.set_xticks(range(len(shown)), [literal(label, 60 // len(shown)) for label in shown])
-    ax.set_yticks(range(len(shown)), [literal(label, 6) for label in shown])
+    ax.set_xticks(range(len(shown)), [literal(label, 36 // len(shown)) for label in shown])
+    ax.set_yticks(range(len(shown)), [literal(label, 28) for label in shown])
     return ax
 
 

@@ -16,7 +16,7 @@ def plot_calibration(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     """Stated against observed probability: of central intervals, or of the predicted class."""
     rows = result["evaluation"].to_dataset() if "evaluation" in result.children else None
     if "pit" in result["loo"]:
-        ax = _coverage(result["loo"]["pit"].values, rows, ax)
+        ax = _coverage(result["loo"].dataset["pit"].values, rows, ax)
     elif rows is not None:
         ax = _confidence(rows, ax)
     else:
@@ -29,13 +29,13 @@ def plot_calibration(result: xr.DataTree, ax: Axes | None = None) -> Axes:
 def plot_influence(result: xr.DataTree, ax: Axes | None = None) -> Axes:
     """Each training row's leverage against its influence, with the strongest rows numbered."""
     ax = prepared(ax, "Rows that the fit leans on", "leverage", "influence")
-    loo = result["loo"]
+    loo = result["loo"].dataset
     leverage, influence = loo["leverage"].values, loo["influence"].values
     numbers = loo["file_row" if "file_row" in loo.coords else "row"].values
     order = np.argsort(-influence, kind="stable")
     named, rest = order[:N_NAMED], order[N_NAMED:]
     ax.plot(leverage[rest], influence[rest], color=BLUE, **dots(len(rest)))
-    ax.plot(leverage[named], influence[named], color=ORANGE, **dots(1) | {"markersize": 5})
+    ax.plot(leverage[named], influence[named], color=ORANGE, **dots(1, size=5))
     for row in named:
         point = leverage[row], influence[row]
         ax.annotate(

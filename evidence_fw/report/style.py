@@ -34,8 +34,16 @@ def prepared(ax: Axes | None, title: str, x: str = "", y: str = "") -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(PALE)
     ax.tick_params(color=PALE, labelcolor=INK, labelsize=9)
-    ax.locator_params(nbins=5)
+    ax.locator_params(nbins=6, steps=[1, 2, 5, 10], min_n_ticks=3)
+    ax.yaxis.get_offset_text().set(horizontalalignment="right", fontsize=8)  # clear of the title
     return ax
+
+
+def span_at_least(limits: Callable[..., tuple[float, float]], span: float) -> None:
+    """Widen `ax.set_xlim` or `ax.set_ylim`, so that rounding errors do not look like findings."""
+    low, high = limits(auto=None)
+    if high - low < span:
+        limits((low + high - span) / 2, (low + high + span) / 2)
 
 
 def legend(ax: Axes, where: Any = "best", **options: Any) -> None:
@@ -48,13 +56,13 @@ def literal(text: object, at_most: int = 60) -> str:
     return (line if len(line) <= at_most else line[: at_most - 1] + "…").replace("$", r"\$")
 
 
-def dots(n_points: int) -> dict[str, Any]:
+def dots(n_points: int, size: float = 4) -> dict[str, Any]:
     """Options of `plot` for points: smaller and fainter the more there are."""
     many = n_points > 400
     return {
         "linestyle": "",
         "marker": "o",
-        "markersize": 2.5 if many else 4,
+        "markersize": 0.6 * size if many else size,
         "markeredgewidth": 0,
         "alpha": 0.55 if many else 0.8,
         "rasterized": n_points > 1000,  # keeps an SVG small

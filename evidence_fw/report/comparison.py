@@ -1,0 +1,108 @@
+"""Figures that compare a sweep's settings.
+
+Each shows one group of comparable jobs: `group` is its position in `studies.rank`, and may be left
+out when there is only one.
+"""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+
+from evidence_fw.data.names import listing
+from evidence_fw.errors import InputError
+from evidence_fw.report.style import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    dots,
+    legend,
+    literal,
+    prepared,
+    span_at_least,
+)
+from evidence_fw.report.tables import COLUMNS
+from evidence_fw.studies.comparison import one_group, over_seeds, setting_names
+
+MOST_SETTINGS = 20
+MOST_TICKS = 10
+
+
+def plot_evidence(sweep: xr.Dataset, ax: Axes | None = None, group: int | None = None) -> Axes:
+    """Each setting's log evidence: every seed, and their mean."""
+    jobs = one_group(sweep, group)
+    ax = prepared(ax, "Evidence for each setting", y="log evidence")
+    table = _along_x(ax, sweep, jobs)
+    places = table.index.get_indexer(setting_names(jobs))
+    ax.plot(table["log_evidence"].to_numpy(), "o-", color=BLUE, ms=4, label="mean over seeds")
+    if table["n_seeds"].max() > 1:
+        seeds = places[places >= 0], jobs["log_evidence"][places >= 0]
+        ax.plot(*seeds, color=GREY, zorder=1, label="one seed", **dots(len(jobs)))
+        legend(ax)
+    span_at_least(ax.set_ylim, 1)
+    return ax
+
+
+def plot_occam(sweep: xr.Dataset, ax: Axes | None = None, group: int | None = None) -> Axes:
+    """Each setting's log Bayes factor against the best, as the sum of fit and Occam factor."""
+    jobs = one_group(sweep, group)
+    ax = prepared(ax, "Fit against complexity", y="difference from the best setting")
+    table = _along_x(ax, sweep, jobs)
+    gap, places = table - table.loc[table["log_evidence"].idxmax()], np.arange(len(table))
+    ax.bar(places - 0.18, gap["log_likelihood"], 0.36, color=BLUE, label="fit")
+    ax.bar(places + 0.18, gap["log_occam"], 0.36, color=ORANGE, label="Occam factor")
+    ax.plot(places, gap["log_evidence"], "D", color=INK, ms=4, label="log Bayes factor")
+    ax.axhline(0, color=PALE, lw=0.8, zorder=0)
+    ax.use_sticky_edges = False
+    span_at_least(ax.set_ylim, 1)
+    legend(ax)
+    return ax
+
+
+def plot_held_out(
+    sweep: xr.Dataset, ax: Axes | None = None, group: int | None = None, score: str | None = None
+) -> Axes:
+    """Each job's evidence against a `score` such as "test_rmse".
+
+    The default is the held-out log-likelihood, or leave-one-out if no rows were held out.
+    """
+    jobs = one_group(sweep, group).dropna(axis=1, how="all")
+    scores = [name for name in COLUMNS if name.startswith(("test", "loo")) and name in jobs]
+    score = score or ("test_log_likelihood" if "test_log_likelihood" in jobs else scores[0])
+    if score not in scores:
+        raise InputError(f"score must be one of {listing(scores)}; got {score!r}.")
+    label = COLUMNS[score][0] + " log-likelihood per row" * score.endswith("likelihood")
+    ax = prepared(ax, "Evidence against prediction", "log evidence", label)
+    names = setting_names(jobs)
+    best = names == (first := over_seeds(jobs, sweep.attrs["rank_by"]).index[0])
+    for part, colour, text in (~best, BLUE, "other settings"), (best, ORANGE, literal(first, 40)):
+        points = jobs["log_evidence"][part], jobs[score][part]
+        ax.plot(*points, color=colour, label=text, **dots(len(jobs), size=5))
+    span_at_least(ax.set_xlim, 1)
+    span_at_least(ax.set_ylim, 0.01 * abs(np.mean(ax.get_ylim())))
+    if not best.all():
+        legend(ax)
+    return ax
+
+
+def _along_x(ax: Axes, sweep: xr.Dataset, jobs: pd.DataFrame) -> pd.DataFrame:
+    """Label the x axis by the one setting that varies, or else by rank. Returns them in order."""
+    table = over_seeds(jobs, sweep.attrs["rank_by"])
+    varied = [str(name) for name in sweep.dims if name != "seed" and jobs[name].nunique() > 1]
+    if len(varied) == 1:
+        name, values = varied[0], jobs[varied[0]].groupby(setting_names(jobs)).first()
+        if pd.api.types.is_numeric_dtype(values):
+            values = values.sort_values()
+        else:
+            values = values.iloc[np.argsort(sweep.get_index(name).get_indexer(values))]
+        table, labels = table.loc[values.index], values.tolist()
+    else:
+        table = table.head(MOST_SETTINGS)
+        name, labels = "setting, by rank", list(range(1, len(table) + 1))
+    ticks = range(0, len(table), -(-len(table) // MOST_TICKS))
+    texts = (f"{labels[n]:g}" if isinstance(labels[n], float) else labels[n] for n in ticks)
+    ax.set_xticks(ticks, [literal(text, 70 // len(ticks)) for text in texts])
+    ax.set_xlabel(name)
+    return table

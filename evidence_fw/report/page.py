@@ -1,0 +1,57 @@
+"""Self-contained HTML: no script, no link to anything, and every user's text escaped."""
+
+import io
+import json
+import warnings
+from typing import Any
+
+import matplotlib
+import xarray as xr
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from evidence_fw.data.names import counted
+
+
+def render(template: str, **context: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("evidence_fw.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"svg": _svg, "counted": counted}
+    return environment.get_template(template).render(context)
+
+
+def provenance(tree: xr.DataTree) -> dict[str, dict[str, str]]:
+    """What it takes to repeat a run, under headings."""
+    attrs = tree.attrs
+    record = {name.replace("_", " "): attrs[name][:16] for name in ("data_hash", "split_hash")}
+    return {
+        "Settings": _flattened(json.loads(attrs["config"])),
+        "Versions and data": json.loads(attrs["versions"]) | record,
+    }
+
+
+def _flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    flat: dict[str, str] = {}
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            flat |= _flattened(value, f"{prefix}{key}.")
+        elif value is not None and (value != [] or key == "hidden"):  # there, [] means linear
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            flat[prefix + key] = text
+    return flat
+
+
+def _svg(figure: Figure) -> Markup:
+    """The figure's text stays text, which matplotlib escapes and the browser's fonts draw."""
+    buffer = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(buffer, format="svg", dpi=150, metadata=metadata)
+    return Markup("<svg" + buffer.getvalue().partition("<svg")[2])
