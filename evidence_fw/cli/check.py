@@ -1,6 +1,7 @@
 """`evidence-fw check`."""
 
 import argparse
+import warnings
 from pathlib import Path
 
 
@@ -46,7 +47,8 @@ def main(argv: list[str]) -> int:
     folder = run if run.is_dir() else run.parent
     draws, figure = folder / "check.nc", folder / "check.png"
     found.save(draws)
-    with atomic_path(figure) as temporary:
+    with atomic_path(figure) as temporary, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the font lacks some scripts
         check_figure(found).savefig(temporary, dpi=130)
     print(lines([("Draws", str(draws)), ("Figure", str(figure))], wrap=False))
     return int(not found.agrees)

@@ -17,6 +17,7 @@ from evidence_fw.studies.sampling import drawn_models, optional
 
 LEVEL = 0.9
 QUANTILES = [0.05, 0.5, 0.95]
+MOST_MIXED = 1000  # draws in the sampled prediction; neighbours in a chain add little
 MOST_WATCHED = 100  # predicted quantities whose chains are tested
 
 
@@ -41,13 +42,14 @@ def convergence(models: Sequence[Model], weights: Array, x: Array) -> dict[str, 
 
 def comparison(predictor: Predictor, weights: Array, x: Array) -> xr.Dataset:
     """Our predictions beside the sampled ones, by point. `gap` is a difference in probability."""
+    stride = -(-weights[..., 0].size // MOST_MIXED)
     draws = [
         draw
         for index, posterior in enumerate(predictor.posteriors)
-        for draw in drawn_models(posterior.model, weights[:, :, index])
+        for draw in drawn_models(posterior.model, weights[:, ::stride, index])
     ]
     parts = []
-    for rows in row_chunks(len(x), len(draws) * len(predictor.targets.names) ** 2 // 4, 1):
+    for rows in row_chunks(len(x), len(draws) * len(predictor.targets.names) ** 2, at_least=1):
         sampled = predictor.in_user_units(mix([draw.distribution(x[rows]) for draw in draws]))
         parts.append(_side_by_side(predictor.at(x[rows]), sampled))
     coordinates = {"source": ["evidence", "sampled"], "target": list(predictor.targets.names)}

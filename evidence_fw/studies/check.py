@@ -28,7 +28,7 @@ def check(
     sample_weight: Any = None,
     *,
     at: Any = None,
-    draws: int = 2400,
+    draws: int = 4000,
     max_minutes: float = 15,
     random_state: int = 0,
     progress: Progress | None = None,
@@ -95,7 +95,8 @@ def _training_data(model: EvidenceEstimator, X: Any, y: Any, sample_weight: Any)
         rows, first = np.flatnonzero(counts), predictor.posteriors[0].model
         data = Data(x[rows], targets.encoded(values[rows]), counts[rows])
         found = first.penalty - first.loss(data) + counts.sum() * targets.log_jacobian
-        if np.isclose(found, model.result_["fit"]["log_likelihood"][0], rtol=1e-6, atol=1e-4):
+        recorded = model.result_["fit"].dataset["log_likelihood"].values[0]
+        if np.isclose(found, recorded, rtol=1e-6, atol=1e-4):
             return data
     raise InputError(
         "These are not the rows, targets and sample weights that the model was fitted on, which "
@@ -120,7 +121,7 @@ def _some(x: Array, rng: np.random.Generator) -> Array:
 
 def _midpoints(x: Array, rng: np.random.Generator) -> Array:
     """Halfway between random pairs of rows, which finds the gaps. Categories stay whole."""
-    first, second = _some(x, rng), _some(x, rng)
+    first, second = x[rng.integers(len(x), size=(2, MOST_POINTS))]
     two_valued = ((x == x.min(axis=0)) | (x == x.max(axis=0))).all(axis=0)
     return np.where(two_valued, first, (first + second) / 2)
 

@@ -114,6 +114,7 @@ class Sampler:
                 maxdepth=MAX_DEPTH,
                 target_accept=0.95,
                 low_rank_modified_mass_matrix=True,
+                mass_matrix_gamma=0.1,  # the default overfits a short warm-up, and chains diverge
                 save_warmup=False,
                 progress_bar=False,
                 blocking=False,  # the blocking call would swallow Ctrl-C

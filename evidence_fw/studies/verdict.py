@@ -60,13 +60,14 @@ class Check:
 
     def facts(self) -> Iterator[tuple[str, str]]:
         """The verdict and its grounds, as headings with their text."""
+        found, sizes = self.result.attrs, self.result["posterior"].sizes
         if self.converged:
             where = " and ".join(self._failures())
             yield "Verdict", f"{self.headline} {where}".strip() + "."
             yield from ((name.capitalize(), _distance(p)) for name, p in self.places().items())
         else:
-            yield "Verdict", f"{self.headline}, so there is no verdict. Try more draws."
-        found, sizes = self.result.attrs, self.result["posterior"].sizes
+            more = 4 * sizes["chain"] * sizes["member"] * sizes["draw"]
+            yield "Verdict", f"{self.headline}, so nothing is shown either way. Try {more} draws."
         yield (
             "Chains",
             f"{sizes['chain'] * sizes['member']} of {sizes['draw']:,} draws; on predictions, R-hat "
@@ -97,6 +98,12 @@ def width_ratio(points: xr.Dataset) -> xr.DataArray:
     return width.sel(source="evidence") / width.sel(source="sampled")
 
 
+def model_std_ratio(points: xr.Dataset) -> float:
+    """The median of our `model_std` over the sampled one: the comparison without the noise."""
+    ours, sampled = points["model_std"]
+    return float((ours / sampled).median())
+
+
 def _distance(points: xr.Dataset) -> str:
     share = f"{agreeing_share(points):.0%} of {points.sizes['point']} points agree"
     if "coverage" not in points:
@@ -104,9 +111,9 @@ def _distance(points: xr.Dataset) -> str:
         return (
             f"{share}; probabilities differ by {gap.mean():.3f} on average, {gap.max():.3f} at most"
         )
-    ratio, coverage = width_ratio(points), points["coverage"]
+    ratio, bare, coverage = width_ratio(points), model_std_ratio(points), points["coverage"]
     return (
         f"{share}; our {LEVEL:.0%} intervals are {ratio.min():.2f} to {ratio.max():.2f} times as "
         f"wide as the sampled ones, and hold {coverage.min():.0%} to {coverage.max():.0%} of the "
-        "sampled prediction"
+        f"sampled prediction; without the noise, typically {bare:.2f} times as wide"
     )

@@ -1,0 +1,169 @@
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from commands import AWKWARD
+from scipy.special import expit, softmax
+from scipy.stats import norm
+
+import evidence_fw as ef
+from evidence_fw.cli import main
+from evidence_fw.report.check import check_figure
+from evidence_fw.studies import sampling
+from evidence_fw.studies.agreement import convergence
+from evidence_fw.studies.verdict import Check
+
+ONE = {"n_members": 1, "random_state": 0, "n_jobs": 1}
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(12, 2)) @ [[1, 0.9], [0, 0.4]]
+Y = 100 + X @ [20, -10] + RNG.normal(0, 3, 12)
+COUNTS = np.r_[0, 3, np.ones(10)]
+
+
+@pytest.fixture(scope="module")
+def linear():
+    return ef.EvidenceRegressor(hidden=(), **ONE).fit(X, Y, COUNTS)
+
+
+@pytest.fixture(scope="module")
+def agreed(linear):
+    return ef.check(linear, X, Y, COUNTS, at=5 * X, draws=2000)
+
+
+def test_a_linear_model_agrees_and_its_draws_have_the_closed_form(linear, agreed):
+    assert agreed.agrees and "agree with" in str(agreed)
+    model = linear.predictor_.posteriors[0].model
+    x, beta = np.c_[linear.predictor_.network_inputs(X), np.ones(12)], model.likelihood.beta
+    precision = beta * (COUNTS * x.T) @ x + np.diag(model.prior.precision)
+    y = linear.predictor_.targets.encoded(Y)[:, 0]
+    mean = np.linalg.solve(precision, beta * (COUNTS * x.T) @ y)
+    draws = agreed.result["posterior"]["weights"].values.reshape(-1, 3)
+    white = (draws - mean) @ np.linalg.cholesky(precision)
+    np.testing.assert_allclose(white.mean(axis=0), 0, atol=0.1)
+    np.testing.assert_allclose(np.cov(white.T), np.eye(3), atol=0.15)
+
+    far = agreed.places()["at new rows"]["prediction"].sel(source="sampled", quantile=0.95)
+    ours = linear.predict_distribution(5 * X).quantile(0.95)
+    np.testing.assert_allclose(np.sort(far.values[:, 0]), np.sort(ours), atol=2)
+
+
+def test_it_judges_the_error_bars_that_users_get():
+    model = ef.EvidenceRegressor(hidden=(), **ONE).fit(X, Y)
+    model.predictor_ = replace(model.predictor_, narrowing=np.array([0.7]))
+    found = ef.check(model, X, Y, draws=400)
+    assert found.converged and not found.agrees and "too narrow" in found.headline
+    expected = 2 * norm.cdf(0.7 * norm.ppf(0.95)) - 1
+    np.testing.assert_allclose(found.comparison["coverage"], expected, atol=0.03)
+
+
+def test_it_exposes_a_broken_approximation():
+    # A tanh step somewhere in a gap cannot overshoot its two levels. The linearised one does.
+    x = np.r_[np.linspace(-2, -1, 6), np.linspace(1, 2, 6)][:, None]
+    y = np.sign(x[:, 0]) + np.random.default_rng(0).normal(0, 0.1, 12)
+    model = ef.EvidenceRegressor(hidden=1, alpha=0.02, **ONE).fit(x, y)
+    found = ef.check(model, x, y, draws=1600)
+    assert found.converged and not found.agrees
+    assert "too wide" in str(found) and "between rows" in str(found)
+
+
+def test_sampled_class_probabilities_match_quadrature():
+    x, y = np.linspace(-1, 1, 8)[:, None], np.array(list("aaaabbbb"))
+    model = ef.EvidenceClassifier(hidden=(), alpha=0.1, **ONE).fit(x, y)
+    found = ef.check(model, x, y, draws=1000)
+
+    grid = np.stack(np.meshgrid(*[np.linspace(-15, 15, 151)] * 2)).reshape(2, -1)
+    logits = x / x.std() * grid[0] + grid[1]
+    mass = softmax(
+        -np.logaddexp(0, -np.sign(x) * logits).sum(axis=0) - 0.05 * (grid**2).sum(axis=0)
+    )
+    points = found.places()["at the data"].sortby("input")
+    sampled = points["probability"].sel(source="sampled", label="b")
+    np.testing.assert_allclose(sampled, expit(logits) @ mass, atol=0.03)
+    assert check_figure(found).axes[0].get_title("left") == found.headline
+
+
+def test_the_other_likelihoods_agree_on_linear_models():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(90, 2))
+    y = x + rng.normal(size=(90, 2))
+    cases = [
+        (ef.EvidenceClassifier(hidden=(), **ONE), np.digitize(y[:, 0], [-0.6, 0.6])),
+        (ef.EvidenceRegressor(hidden=(), likelihood="student_t", **ONE), y[:, 0]),
+        (ef.MixtureDensityRegressor(hidden=(), n_components=1, **ONE), y),
+    ]
+    for model, targets in cases:
+        found = ef.check(model.fit(x, targets), x, targets, draws=400)
+        assert found.converged and found.comparison["gap"].mean() < 0.03
+        check_figure(found)
+
+
+def test_members_of_different_sizes_keep_their_own_draws():
+    model, network = (ef.EvidenceRegressor(hidden=h, **ONE).fit(X, Y) for h in [(), 1])
+    posteriors = model.predictor_.posteriors + network.predictor_.posteriors
+    model.predictor_ = replace(model.predictor_, posteriors=posteriors)
+    found = ef.check(model, X, Y, draws=200)
+    weights = found.result["posterior"]["weights"]
+    assert weights.notnull().all(["chain", "draw"]).sum("weight").values.tolist() == [3, 5]
+    assert found.comparison["gap"].mean() < 0.05
+
+
+def test_convergence_is_judged_on_predictions(agreed):
+    model = ef.EvidenceRegressor(hidden=1, **ONE).fit(X, Y).predictor_.posteriors[0].model
+    weights = model.weights + np.random.default_rng(0).normal(0, 0.01, (2, 200, 1, 5))
+    weights[1, ..., :4] *= -1  # the same functions, since tanh is odd
+    assert convergence([model], weights, X)["r_hat"] < 1.05
+    weights[1, ..., 4] += 1
+    result = agreed.result.copy()
+    result.attrs = result.attrs | convergence([model], weights, X)
+    assert not Check(result).agrees
+    assert "did not converge" in str(Check(result)) and "agree" not in str(Check(result))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        ((X, Y), {}, "not the rows"),
+        ((X, Y[::-1], COUNTS), {}, "not the rows"),
+        ((X, np.c_[Y, Y], COUNTS), {}, "not the rows"),
+        ((X, Y, COUNTS), {"draws": 0}, "must be positive"),
+        ((X, Y, COUNTS), {"draws": 10**10}, "Raise it .--max-minutes"),
+    ],
+)
+def test_refusals_come_before_sampling(linear, monkeypatch, arguments, options, message):
+    monkeypatch.delattr(sampling.Sampler, "run")
+    with pytest.raises(ef.InputError, match=message):
+        ef.check(linear, *arguments, **options)
+
+
+def test_a_missing_extra_is_named(linear, monkeypatch):
+    monkeypatch.setitem(sys.modules, "nutpie", None)
+    with pytest.raises(ef.InputError, match=r"pip install 'evidence-fw\[check\]'"):
+        ef.check(linear, X, Y, COUNTS)
+
+
+def test_the_command(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=40)
+    table = pd.DataFrame({AWKWARD: x, "y": x + rng.normal(0, 0.1, 40)})
+    table.to_csv("a.csv", index=False)
+    words = ["model=linear", "model.n_jobs=1", "data.path=a.csv", "data.target=y"]
+    assert main(["run", *words, "output=run", "tracking=off"]) == 0
+    (tmp_path / "a.csv").rename("moved.csv")
+
+    assert main(["check", "run", "--draws", "400", "data.path=moved.csv"]) == 0
+    assert "Our error bars agree" in capsys.readouterr().out
+    assert (tmp_path / "run/check.png").read_bytes().startswith(b"\x89PNG")
+    arviz = sampling.optional("arviz")
+    draws = arviz.from_netcdf("run/check.nc")
+    assert dict(draws.posterior.sizes) == {"chain": 4, "draw": 100, "member": 1, "weight": 2}
+    assert arviz.summary(draws)["r_hat"].max() < 1.1
+    axes = check_figure(Check(xr.load_datatree("run/check.nc"))).axes[0]
+    assert axes.get_xlabel() == AWKWARD.replace("$", r"\$")
+
+    table[1:].to_csv("a.csv", index=False)
+    assert main(["check", "run"]) == 1
+    assert "is not the data of this run" in capsys.readouterr().err
