@@ -25,8 +25,8 @@ def main(argv: list[str]) -> int:
     from evidence_fw.report.run_page import run_page
     from evidence_fw.report.sweep_page import sweep_page
     from evidence_fw.results.storage import atomic_path
-    from evidence_fw.workflow.sweep.dataset import is_sweep, open_sweep
-    from evidence_fw.workflow.sweep.plan import read_run
+    from evidence_fw.workflow.sweep.dataset import open_sweep
+    from evidence_fw.workflow.sweep.plan import is_sweep, read_run
 
     page = sweep_page(open_sweep(source)) if is_sweep(source) else run_page(read_run(source))
     with atomic_path(output) as temporary:

@@ -104,6 +104,8 @@ def _against_predicted(rows: xr.Dataset, ax: Axes | None) -> Axes:
     ax.vlines(centre, centre - half, centre + half, BLUE, alpha=0.25, lw=1, label="± 1.64 std")
     ax.axline((centre[0], centre[0]), slope=1, color=BLUE, lw=1)
     _rows(ax, rows, rows["mean"].values, rows["observed"].values)
+    limits = _span(np.concatenate([rows["mean"], rows["observed"]]), 2)
+    ax.set(xlim=limits, ylim=limits)
     legend(ax, "upper left")
     return ax
 
@@ -145,8 +147,12 @@ def _confusion(rows: xr.Dataset, ax: Axes | None) -> Axes:
     for row, column in zip(*np.nonzero(shares), strict=True):
         colour = "white" if shares[row, column] > 0.6 else INK
         ax.text(column, row, counts.iat[row, column], color=colour, ha="center", va="center")
-    ax.set_xticks(range(len(shown)), [literal(label, 36 // len(shown)) for label in shown])
-    ax.set_yticks(range(len(shown)), [literal(label, 28) for label in shown])
+    across = down = [literal(label, 24) for label in shown]
+    if max(map(len, across)) * len(shown) > 36:  # too long to stand side by side
+        across = [str(number + 1) for number in range(len(shown))]
+        down = [f"{label} ({number})" for label, number in zip(down, across, strict=True)]
+    ax.set_xticks(range(len(shown)), across)
+    ax.set_yticks(range(len(shown)), down)
     return ax
 
 
