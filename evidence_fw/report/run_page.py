@@ -23,7 +23,7 @@ def run_page(tree: xr.DataTree) -> str:
         run=tree.attrs,
         targets=fit["target"].values.tolist(),
         metrics={name: float(value) for name, value in tree["metrics"].data_vars.items()},
-        model=fit["model"].to_series().mode()[0],
+        models=fit["model"].values.tolist(),
         warnings=tree["diagnostics"].dataset["message"].values.tolist(),
         notes=json.loads(tree.attrs["notes"]),
         figures=run_figures(tree),
