@@ -83,6 +83,9 @@ class Sampler:
     def _chain(self, model: Model, seed: int) -> xr.Dataset:
         """Sample `z` in `w = fit + inv(L') z`, where our approximation is a standard normal."""
         nutpie, n = optional("nutpie"), len(model.weights)
+        with one_blas_thread():
+            factor = Dense.at(model, self.data).posterior(model).factor
+            root = solve_triangular(factor, np.eye(n), lower=True).T
 
         def log_density(z: Array) -> tuple[float, Array]:
             with np.errstate(all="ignore"):  # a diverging trajectory overflows, and is rejected
@@ -103,8 +106,6 @@ class Sampler:
             make_initial_point_fn=lambda seed: np.random.default_rng(seed).normal(0, 0.1, n),
         )
         with one_blas_thread():
-            factor = Dense.at(model, self.data).posterior(model).factor
-            root = solve_triangular(factor, np.eye(n), lower=True).T
             trace = nutpie.sample(
                 target,
                 draws=self.length,
