@@ -80,10 +80,9 @@ class Model:
     def loss_and_gradient(self, data: Data) -> tuple[float, Array]:
         loss, gradient = self.penalty, self.prior.precision * self.weights
         for trace, rows in self.traces(data):
-            losses, slopes = self.likelihood.loss_and_gradient(trace.outputs, rows.y)
-            if rows.hidden_errors is not None:
-                more = self.likelihood.hidden_loss_and_gradient(trace.outputs, rows.hidden_errors)
-                losses, slopes = losses + more[0], slopes + more[1]
+            losses, slopes = self.likelihood.corrected_loss_and_gradient(
+                trace.outputs, rows.y, rows.hidden_errors
+            )
             loss += float(rows.counts @ losses)
             gradient += trace.gradient(rows.counts[:, None] * slopes)
         return loss, gradient

@@ -140,9 +140,9 @@ def mlpfwd(net: Net, x: ArrayLike) -> Array:
 
 def mdnfwd(net: Net, x: ArrayLike) -> MixtureParameters:
     outputs = mlpfwd(net, x)
-    log_weights, centres, variances, _ = _mixture(net).components(outputs)
-    centres = centres.reshape(len(outputs), -1)
-    return MixtureParameters(np.exp(log_weights), centres, variances[:, :, 0])
+    parts = _mixture(net).components(outputs)
+    centres = parts.centres.reshape(len(outputs), -1)
+    return MixtureParameters(parts.weights, centres, parts.variances[:, :, 0])
 
 
 def mlperr(net: Net, x: ArrayLike, t: ArrayLike) -> float:

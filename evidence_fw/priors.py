@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from evidence_fw.network import Network, flatten
 
 PRIORS = ("single", "layer", "ard")
 ALPHA_RANGE = (1e-4, 1e8)
+LOG_ALPHA_SPAN = 10.0  # the width of the flat prior on each log(alpha)
+IN_USE = 0.5  # the gamma from which a group counts as used
 INPUT_PREFIX = "input: "
 
 
@@ -22,15 +25,15 @@ class Prior:
     group: Array  # (weights,) the index of each weight's group
     alpha: Array  # (groups,)
 
-    @property
+    @cached_property
     def precision(self) -> Array:
         """The diagonal of A, (weights,)."""
         return self.alpha[self.group]
 
-    @property
+    @cached_property
     def is_input(self) -> Array:
         """Which groups are ARD groups, (groups,)."""
-        return np.strings.startswith(self.names, INPUT_PREFIX)
+        return np.array([name.startswith(INPUT_PREFIX) for name in self.names])
 
     def total(self, values: Array) -> Array:
         """Sum one value per weight over each group."""
@@ -40,16 +43,30 @@ class Prior:
         """MacKay's update `alpha = gamma / |w|^2`, from each group's gamma.
 
         Plain ARD keeps about a third of all irrelevant inputs, which fit the noise by chance. So
-        each input is charged for one more weight: little to a real one, decisive to a chance one.
+        each input is charged for a weight more, or for several where few of many inputs are in use:
+        little to a real one, decisive to a chance one.
         """
-        charged = gamma + self.is_input * np.tanh(gamma)
+        n_inputs, n_kept = self._inputs_in_use(gamma)
+        charge = max(1, 2 * np.log((n_inputs - n_kept + 1) / (n_kept + 2)))
+        charged = gamma + charge * self.is_input * np.tanh(gamma)
         alpha = np.maximum(charged, 1e-12) / (self.total(weights**2) + 1e-300)
         return replace(self, alpha=np.clip(alpha, *ALPHA_RANGE))
 
     def log_hyperprior(self, gamma: Array) -> float:
-        """The log prior chance of the set of inputs that ARD kept: any count, then any such set."""
-        n_inputs, n_kept = int(self.is_input.sum()), int((gamma[self.is_input] > 0.5).sum())
-        return float(betaln(n_kept + 1, n_inputs - n_kept + 1)) if n_inputs > 1 else 0.0
+        """The price of having fitted the alphas.
+
+        Each group in use pays for fixing log(alpha) to within `sqrt(2 / gamma)` of a broad range.
+        ARD's inputs pay that once, and for which of them are in use: any count is as likely as
+        another, then any such set.
+        """
+        pooled = np.append(gamma[~self.is_input], gamma[self.is_input].sum())
+        widths = np.sqrt(4 * np.pi / pooled[pooled > IN_USE])
+        n_inputs, n_kept = self._inputs_in_use(gamma)
+        of_inputs = betaln(n_kept + 1, n_inputs - n_kept + 1) if n_inputs > 1 else 0.0
+        return float(np.log(widths / LOG_ALPHA_SPAN).sum() + of_inputs)
+
+    def _inputs_in_use(self, gamma: Array) -> tuple[int, int]:
+        return int(self.is_input.sum()), int((gamma[self.is_input] > IN_USE).sum())
 
 
 def make_prior(

@@ -83,11 +83,12 @@ class Curvature(ABC):
 
 
 def cholesky(matrix: Array) -> Array:
-    """The lower factor of a matrix that is positive definite but for rounding. Overwrites it."""
-    # Rounding errors scale with the diagonal, so this covers them however large beta grows.
-    matrix.flat[:: len(matrix) + 1] *= 1 + 8 * np.sqrt(len(matrix)) * np.finfo(matrix.dtype).eps
+    """The lower factor of a matrix that is positive definite but for rounding."""
     (potrf,) = get_lapack_funcs(["potrf"], [matrix])
-    factor, failed = potrf(matrix.T, lower=True, overwrite_a=True)
+    factor, failed = potrf(matrix.T, lower=True)
+    if failed:  # rounding errors scale with the diagonal, so this covers them for any beta
+        jitter = 8 * len(matrix) * np.finfo(matrix.dtype).eps * matrix.diagonal()
+        factor, failed = potrf(matrix.T + np.diag(jitter), lower=True)
     if failed:
         raise np.linalg.LinAlgError("The Hessian is not positive definite.")
     return factor

@@ -94,12 +94,12 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
             input_names = [encoder.columns[column] for column in encoder.feature_columns]
             choices = self._choices(self._likelihoods(targets, data), input_names)
 
-            committee = fit_committee(choices, data, self._schedule(), seed, workers)
+            committee = fit_committee(choices, data, schedule := self._schedule(), seed, workers)
 
             posteriors = [member.fit.posterior for member in committee.members]
             checked = _checked_rows(len(data), seed)
             data, loo = data[checked], leave_one_out(posteriors, data[checked])
-            factors = narrowing(loo.distribution, data, len(posteriors))
+            factors = narrowing(loo, data, len(posteriors) > 1 and not schedule.fix_beta)
             bounds = np.array([x.min(axis=0), x.max(axis=0)])
             predictor = Predictor(encoder, inputs, targets, posteriors, factors, bounds)
             nodes = summary_nodes(committee, predictor, data, loo, rows[checked])

@@ -154,7 +154,8 @@ class MixtureDensityRegressor(_Regressor):
     def _likelihoods(self, targets: Targets, data: Data) -> list[Likelihood]:
         sizes = COMPONENT_COUNTS if is_auto(self.n_components) else [int(self.n_components)]
         floor = np.array([variance_floor(column, data.counts) for column in data.y.T])
-        return [Mixture(len(floor), size, self.covariance, floor) for size in sizes]
+        ceiling = floor + np.ptp(data.y, axis=0) ** 2 / 4  # the most that the targets' range allows
+        return [Mixture(len(floor), size, self.covariance, floor, ceiling) for size in sizes]
 
     def _adopt(self, result: xr.DataTree) -> Self:
         super()._adopt(result)

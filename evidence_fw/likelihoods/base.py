@@ -79,9 +79,11 @@ class Likelihood(ABC):
         """
         raise NotImplementedError
 
-    def hidden_loss_and_gradient(self, outputs: Array, errors: Array) -> tuple[Array, Array]:
-        """For `learns_noise`: what those errors add to `loss_and_gradient`."""
-        raise NotImplementedError
+    def corrected_loss_and_gradient(
+        self, outputs: Array, y: Array, hidden_errors: Array | None
+    ) -> tuple[Array, Array]:
+        """`loss_and_gradient`, with those errors added to the residuals' squares."""
+        return self.loss_and_gradient(outputs, y)
 
     @abstractmethod
     def predictive(self, mean: Array, covariance: Array) -> Distribution:

@@ -4,11 +4,10 @@ The outputs are the logits, the centres (component by component), then the log v
 component if spherical, as in Netlab, or else one per component and target.
 """
 
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy.special import log_softmax, softmax
 
 from evidence_fw.arrays import Array
 from evidence_fw.likelihoods.base import Likelihood, diagonal_matrices
@@ -21,7 +20,8 @@ LEAST_STD = 1e-4
 
 
 class Components(NamedTuple):
-    log_weights: Array  # (rows, components)
+    weights: Array  # (rows, components)
+    log_weights: Array
     centres: Array  # (rows, components, targets), as are the rest
     variances: Array
     free: Array  # the share of a variance above its floor, which is d log(variance) / d output
@@ -32,6 +32,10 @@ class Mixture(Likelihood):
     n_components: int
     covariance: str  # "spherical" or "diagonal"
     floor: Array  # (n_targets,) added to every variance, so that no component can collapse
+    # No prediction's variance exceeds this. Where a component has no weight, nothing else holds it.
+    ceiling: Array | float = np.inf
+    # (n_components,) false for a component that explains no row, which predictions leave out.
+    in_use: Array | bool = True
 
     learns_noise: ClassVar[bool] = True
 
@@ -69,19 +73,24 @@ class Mixture(Likelihood):
 
     def components(self, outputs: Array) -> Components:
         logits, centres, log_variances = self._split(outputs)
-        excess = np.exp(np.clip(log_variances, -LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT))
+        excess = np.exp(log_variances.clip(-LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT))
         variances = excess + self.floor
-        return Components(log_softmax(logits, axis=1), centres, variances, excess / variances)
+        log_total, weights = _normalised(logits)
+        return Components(weights, logits - log_total, centres, variances, excess / variances)
 
     def loss_and_gradient(self, outputs: Array, y: Array) -> tuple[Array, Array]:
+        return self.corrected_loss_and_gradient(outputs, y, None)
+
+    def corrected_loss_and_gradient(
+        self, outputs: Array, y: Array, hidden_errors: Array | None
+    ) -> tuple[Array, Array]:
         parts = self.components(outputs)
         loss, shares = _responsibilities(parts, y)
-        centre, spread = _scores(parts, y)
-        return loss, self._join(
-            np.exp(parts.log_weights) - shares,
-            shares[:, :, None] * centre,
-            shares[:, :, None] * spread,
-        )
+        centre, spread = (shares[:, :, None] * score for score in _scores(parts, y))
+        if hidden_errors is not None:
+            terms = 0.5 * hidden_errors / parts.variances
+            loss, spread = loss + terms.sum(axis=(1, 2)), spread - terms * parts.free
+        return loss, self._join(parts.weights - shares, centre, spread)
 
     def hessian(self, outputs: Array, y: Array) -> Array:
         """The components' mean curvature, less the covariance of their gradients (Louis)."""
@@ -104,46 +113,44 @@ class Mixture(Likelihood):
         share = _responsibilities(parts, y)[1][:, :, None]
         return self._complete_data(parts, share / parts.variances, 0.5 * share * parts.free**2)
 
+    def reestimated(self, outputs: Array, y: Array, counts: Array, gamma: Array) -> Self:
+        rows_explained = counts @ _responsibilities(self.components(outputs), y)[1]
+        return replace(self, in_use=rows_explained >= min(0.5, rows_explained.max()))
+
     def hidden_errors(self, outputs: Array, y: Array, covariance: Array) -> Array:
         _, centre_at, _ = self._positions()
         shares = _responsibilities(self.components(outputs), y)[1]
-        return shares[:, :, None] * covariance[:, centre_at, centre_at]
-
-    def hidden_loss_and_gradient(self, outputs: Array, errors: Array) -> tuple[Array, Array]:
-        parts = self.components(outputs)
-        terms = 0.5 * errors / parts.variances
-        gradient = self._join(0 * parts.log_weights, 0 * terms, -terms * parts.free)
-        return terms.sum(axis=(1, 2)), gradient
+        return np.asfortranarray(shares[:, :, None] * covariance[:, centre_at, centre_at].clip(0))
 
     def predictive(self, mean: Array, covariance: Array) -> Density:
         """Averages over the centres. Doing so for logits and variances too gains nothing."""
         parts, (_, centre_at, _) = self.components(mean), self._positions()
         of_centres = covariance[:, centre_at[:, :, None], centre_at[:, None, :]]
-        return Density.of_model(
-            np.exp(parts.log_weights), parts.centres, parts.variances, of_centres
-        )
+        variances = np.minimum(parts.variances, self.ceiling)
+        weights = _normalised(np.where(self.in_use, parts.log_weights, -np.inf))[1]
+        return Density.of_model(weights, parts.centres, variances, of_centres)
 
     def _complete_data(self, parts: Components, centre: Array, spread: Array) -> Array:
         """Matrices with the softmax's curvature for the logits and a diagonal for the rest."""
         matrices = diagonal_matrices(self._join(np.zeros_like(parts.log_weights), centre, spread))
         logits = slice(self.n_components)
-        matrices[:, logits, logits] = softmax_curvature(np.exp(parts.log_weights))
+        matrices[:, logits, logits] = softmax_curvature(parts.weights)
         return matrices
 
     def _split(self, outputs: Array) -> tuple[Array, Array, Array]:
-        m = self.n_components
-        logits, centres, log_variances = np.split(outputs, [m, m + m * self.n_targets], axis=1)
+        m, end = self.n_components, self.n_components * (1 + self.n_targets)
         return (
-            logits,
-            centres.reshape(-1, m, self.n_targets),
-            log_variances.reshape(-1, m, self._n_variances),
+            outputs[:, :m],
+            outputs[:, m:end].reshape(-1, m, self.n_targets),
+            outputs[:, end:].reshape(-1, m, self._n_variances),
         )
 
     def _join(self, logits: Array, centres: Array, spreads: Array) -> Array:
         """The reverse of `_split` for derivatives: a shared variance sums over the targets."""
         if self.covariance == "spherical":
             spreads = spreads.sum(axis=2)
-        return np.hstack([block.reshape(len(logits), -1) for block in (logits, centres, spreads)])
+        blocks = [block.reshape(len(logits), -1).T for block in (logits, centres, spreads)]
+        return np.concatenate(blocks).T
 
     def _positions(self) -> tuple[Array, Array, Array]:
         """Each output's component; the outputs of each (component, target)'s centre and spread."""
@@ -162,7 +169,8 @@ def variance_floor(y: Array, counts: Array) -> float:
     gaps = np.diff(np.unique(y.round(9)))
     if not len(gaps):
         return LEAST_STD**2
-    return max(gaps.min() / np.sqrt(2 * np.pi), 0.1 * chance_of_tie(y, counts), LEAST_STD) ** 2
+    std = max(gaps.min() / np.sqrt(2 * np.pi), 0.1 * chance_of_tie(y, counts), LEAST_STD)
+    return float(f"{std**2:.3g}")  # rounded, so that it is the same in any units
 
 
 def chance_of_tie(y: Array, counts: Array) -> float:
@@ -173,12 +181,19 @@ def chance_of_tie(y: Array, counts: Array) -> float:
 
 def _responsibilities(parts: Components, y: Array) -> tuple[Array, Array]:
     """The loss, (rows,), and each component's posterior probability, (rows, components)."""
-    terms = (y[:, None] - parts.centres) ** 2 / parts.variances + np.log(
-        2 * np.pi * parts.variances
-    )
+    squares = (y[:, None] - parts.centres) ** 2
+    terms = squares / parts.variances + np.log(2 * np.pi * parts.variances)
     joint = parts.log_weights - 0.5 * terms.sum(axis=2)
-    shares = softmax(joint, axis=1)
-    return np.log(shares.max(axis=1)) - joint.max(axis=1), shares
+    log_total, shares = _normalised(joint)
+    return -log_total[:, 0], shares
+
+
+def _normalised(log_terms: Array) -> tuple[Array, Array]:
+    """Each row's log-sum-exp and softmax, in one pass: this is most of an MDN's training time."""
+    largest = log_terms.max(axis=1, keepdims=True)
+    terms = np.exp(log_terms - largest)
+    total = terms.sum(axis=1, keepdims=True)
+    return largest + np.log(total), terms / total
 
 
 def _scores(parts: Components, y: Array) -> tuple[Array, Array]:

@@ -40,12 +40,16 @@ class Classes:
 
     def narrowed(self, factors: Array) -> "Classes":
         """Sharper probabilities: the one factor is a temperature."""
-        return replace(self, probabilities=softmax(np.log(self.probabilities + 1e-300) / factors, 1))
+        return replace(
+            self, probabilities=softmax(np.log(self.probabilities + 1e-300) / factors, 1)
+        )
 
     def doubted(self, doubt: Array) -> "Classes":
         """Each row's probabilities, with a share `doubt` spread evenly over the classes."""
         even = 1 / len(self.labels)
-        return replace(self, probabilities=even + (1 - doubt[:, None]) * (self.probabilities - even))
+        return replace(
+            self, probabilities=even + (1 - doubt[:, None]) * (self.probabilities - even)
+        )
 
     def __len__(self) -> int:
         return len(self.probabilities)

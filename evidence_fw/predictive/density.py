@@ -62,10 +62,9 @@ class Density:
 
     def narrowed(self, factors: Array) -> "Density":
         """The same centres, with each target's widths multiplied by its factor."""
+        changed = replace(self, covariances=np.outer(factors, factors) * self.covariances)
         return replace(
-            self,
-            covariances=np.outer(factors, factors) * self.covariances,
-            noise_variance=factors**2 * self.noise_variance,
+            changed, noise_variance=self.noise_variance * changed._variance / self._variance
         )
 
     def __len__(self) -> int:
@@ -86,7 +85,7 @@ class Density:
     @property
     def std(self) -> Array:
         """Noise and model uncertainty together: `std**2 = noise_std**2 + model_std**2`."""
-        return self._shaped(np.sqrt(_total_variance(self.weights, self.centres, self.scales**2)))
+        return self._shaped(np.sqrt(self._variance))
 
     @property
     def noise_std(self) -> Array:
@@ -148,6 +147,10 @@ class Density:
         white = rng.standard_normal((n, *self.noise_variance.shape))
         factors = np.linalg.cholesky(self.covariances)[chosen]
         return self._shaped(self.centres[chosen] + np.einsum("snij,snj->sni", factors, white))
+
+    @property
+    def _variance(self) -> Array:
+        return _total_variance(self.weights, self.centres, np.einsum("nctt->nct", self.covariances))
 
     def _shaped(self, values: Array) -> Array:
         return values[..., 0] if self.flat else values

@@ -5,18 +5,25 @@ import numpy as np
 from evidence_fw.arrays import Array
 from evidence_fw.likelihoods.mixture import chance_of_tie
 from evidence_fw.model import Data
-from evidence_fw.predictive import Classes, Density, Distribution
+from evidence_fw.predictive import Classes, Density
+from evidence_fw.training.leave_one_out import LeaveOneOut
 
 WIDTHS = np.sqrt(np.linspace(0.95, 0.5, 10))
+FEWEST_ROWS = 50  # from which leave-one-out may narrow the intervals
 LOG_TEMPERATURES = np.linspace(-0.9, 0.7, 33)
 LOG_TEMPERATURE_STD = 0.3  # of its prior; separable classes would otherwise send it to zero
 
 
-def narrowing(left_out: Distribution, data: Data, n_members: int) -> Array:
+def narrowing(loo: LeaveOneOut, data: Data, adjust_widths: bool) -> Array:
     """For each target, the factor for `Distribution.narrowed`."""
-    if isinstance(left_out, Classes):
-        return _temperature(left_out, data)
-    return _widths(left_out, data) if n_members > 1 else np.ones(data.y.shape[1])
+    if isinstance(loo.distribution, Classes):
+        return _temperature(loo.distribution, data)
+    if not adjust_widths:
+        return np.ones(data.y.shape[1])
+    # The noise level is itself uncertain: match the variance of a t with this many residuals.
+    gamma = np.maximum(data.counts, 1) @ loo.leverage
+    freedom = max(data.counts.sum() - gamma / data.y.shape[1], 4)
+    return _widths(loo.distribution, data) * np.sqrt(freedom / (freedom - 2))
 
 
 def _temperature(left_out: Classes, data: Data) -> Array:
@@ -37,7 +44,7 @@ def _widths(left_out: Density, data: Data) -> Array:
     """
     total = data.counts.sum()
     # Leave-one-out is a little optimistic and, with few rows, noisy: stay clear of 90%.
-    enough = 0.905 + 0.3 / np.sqrt(total)
+    enough = 0.905 + 0.3 / np.sqrt(total) if total >= FEWEST_ROWS else np.inf
     factors = np.ones(data.y.shape[1])
     # Intervals cannot help covering a value that many rows share, so coverage then says nothing.
     too_wide = np.array([chance_of_tie(column, data.counts) < 0.01 for column in data.y.T])

@@ -7,7 +7,7 @@ import numpy as np
 
 from evidence_fw.arrays import Array
 from evidence_fw.curvature import Curvature, Posterior
-from evidence_fw.curvature.forms import build_curvature, choose_form, curvature_sample
+from evidence_fw.curvature.forms import build_curvature, choose_form, curvature_sample, form_of
 from evidence_fw.model import Data, Model
 from evidence_fw.training.optimisers import make_optimiser
 from evidence_fw.training.schedule import Schedule
@@ -49,7 +49,7 @@ def maximise_evidence(
         model = train(model, data, curvature_at(model, sample))
 
     history: list[Cycle] = []
-    curvature = curvature_at(model, sample)
+    curvature, corrected = curvature_at(model, sample), data
     while True:
         posterior, outputs = curvature.posterior(model), model.outputs(data.x)
         history.append(assess(posterior, outputs, data))
@@ -64,15 +64,21 @@ def maximise_evidence(
         model = reestimate(posterior, curvature, outputs, data, schedule)
         for _ in range(schedule.reestimations - 1):
             model = reestimate(curvature.posterior(model), curvature, outputs, data, schedule)
-        model = train(model, with_hidden_errors(data, posterior) if sample is data else data, curvature)
+        if sample is data and len(history) % 3 == 1:  # they change slowly, and vanish in many rows
+            corrected = with_hidden_errors(data, posterior)
+        model = train(model, corrected, curvature)
         curvature = curvature_at(model, sample)
 
-    if sample is not data:  # what is reported rests on every row
-        model = best.posterior.model
-        posterior = (curvature := curvature_at(model, data)).posterior(model)
-        cycle = assess(posterior, model.outputs(data.x), data)
-        best = Fit(posterior, cycle, curvature.negative_eigenvalues)
     return replace(best, history=tuple(history), stop_reason=stop_reason)
+
+
+def restated(fit: Fit, data: Data, schedule: Schedule) -> Fit:
+    """The same weights, alpha and beta, with the posterior and evidence from all of `data`."""
+    model = fit.posterior.model
+    curvature = build_curvature(form_of(fit.posterior), model, data, schedule.exact_hessian)
+    posterior = curvature.posterior(model)
+    kept = assess(posterior, model.outputs(data.x), data)
+    return Fit(posterior, kept, curvature.negative_eigenvalues, fit.history, fit.stop_reason)
 
 
 def assess(posterior: Posterior, outputs: Array, data: Data) -> Cycle:
@@ -107,5 +113,4 @@ def with_hidden_errors(data: Data, posterior: Posterior) -> Data:
     if not likelihood.learns_noise:
         return data
     outputs, covariance = posterior.output_moments(data.x)
-    errors = likelihood.hidden_errors(outputs, data.y, covariance)
-    return replace(data, hidden_errors=np.maximum(errors, 0))
+    return replace(data, hidden_errors=likelihood.hidden_errors(outputs, data.y, covariance))

@@ -7,7 +7,8 @@ import numpy as np
 from evidence_fw.curvature.forms import choose_form, numbers_needed
 from evidence_fw.model import Data
 from evidence_fw.training.candidates import Candidate
-from evidence_fw.training.evidence import Fit, maximise_evidence
+from evidence_fw.training.canonical import rounded
+from evidence_fw.training.evidence import Fit, maximise_evidence, restated
 from evidence_fw.training.schedule import Schedule
 
 FIRST_ROWS = 40_000
@@ -22,16 +23,16 @@ class Job:
 
     def run(self) -> Fit:
         rng, schedule = np.random.default_rng(self.seed), self.schedule
-        first = self.data
-        if len(first) > 2 * FIRST_ROWS:  # most of the way costs no more than on fewer rows
-            first = first[rng.choice(len(first), FIRST_ROWS, replace=False)]
+        data = first = rounded(self.data) if self.candidate.network.hidden else self.data
+        if len(data) > 2 * FIRST_ROWS:  # most of the way costs no more than on fewer rows
+            first = data[rng.choice(len(data), FIRST_ROWS, replace=False)]
         model = self.candidate.start(first, schedule, rng)
         if not model.network.hidden:  # cheap, and with one optimum that users can check
             schedule = replace(schedule, tolerance=1e-3 * schedule.tolerance, patience=2)
-        if first is not self.data:
+        if first is not data:
             model = maximise_evidence(model, first, schedule, rng).posterior.model
             schedule = replace(self.schedule, warm_up=1, patience=2)
-        fit = maximise_evidence(model, self.data, schedule, rng)
+        fit = restated(maximise_evidence(model, data, schedule, rng), self.data, schedule)
         return replace(fit, posterior=replace(fit.posterior))  # without its cached work
 
     @property

@@ -26,7 +26,9 @@ def leave_one_out(posteriors: Sequence[Posterior], data: Data) -> LeaveOneOut:
     members = []
     for posterior in map(replace, posteriors):  # copies, so that each one's cached work is freed
         chunks = row_chunks(len(data), posterior.model.network.n_outputs**2)
-        parts, leverages, influences = zip(*(_without(posterior, data[c]) for c in chunks), strict=True)
+        parts, leverages, influences = zip(
+            *(_without(posterior, data[c]) for c in chunks), strict=True
+        )
         members.append(LeaveOneOut(stack(parts), np.hstack(leverages), np.hstack(influences)))
     return LeaveOneOut(
         mix([member.distribution for member in members]),
@@ -39,8 +41,9 @@ def _without(posterior: Posterior, data: Data) -> tuple[Distribution, Array, Arr
     """Take each row's curvature out of its outputs' covariance, and undo its pull on their mean."""
     likelihood = posterior.model.likelihood
     mean, covariance = posterior.output_moments(data.x)
-    pull = data.counts[:, None] * likelihood.gradient(mean, data.y)
-    hat = covariance @ (data.counts[:, None, None] * likelihood.fisher(mean, data.y))
+    once = np.minimum(data.counts, 1)[:, None]  # a row that counts twice loses one of the two
+    pull = once * likelihood.gradient(mean, data.y)
+    hat = covariance @ (once[:, None] * likelihood.fisher(mean, data.y))
     leverage = np.einsum("nkk->n", hat)
     # Only rounding or an approximate curvature can put a row's leverage at one or above.
     kept = np.eye(mean.shape[1]) - hat / np.maximum(_radius(hat, leverage) + 1e-9, 1)[:, None, None]

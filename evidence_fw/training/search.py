@@ -9,6 +9,7 @@ import numpy as np
 
 from evidence_fw.model import Data
 from evidence_fw.training.candidates import Candidate
+from evidence_fw.training.canonical import merged
 from evidence_fw.training.evidence import Fit
 from evidence_fw.training.jobs import Job
 from evidence_fw.training.schedule import Schedule
@@ -58,7 +59,8 @@ class Committee:
 def fit_committee(
     choices: Choices, data: Data, schedule: Schedule, seed: int, run: Runner
 ) -> Committee:
-    space, sample = Space(choices, len(data)), data
+    data = sample = merged(data)
+    space = Space(choices, len(data), data.counts.sum())
     if space.needs_kronecker and schedule.curvature == "auto" and not schedule.exact_hessian:
         schedule = replace(schedule, curvature="kronecker")  # for all, so that they compare
     is_open = len(space.first()) > 1
@@ -104,11 +106,15 @@ def _by_support(trials: list[Trial]) -> list[Trial]:
 
 
 def _leaders(trials: list[Trial]) -> list[Cell]:
-    """The evidence settles the prior and whether to have a hidden layer; merit ranks the rest."""
+    """The evidence settles the likelihood, the prior and whether to have a hidden layer at all.
+
+    Merit ranks the sizes.
+    """
     best = _by_support(trials)[0]
     if not best.candidate.network.hidden:
         return [best.cell]
-    networks = [t for t in trials if t.candidate.network.hidden and t.cell.prior == best.cell.prior]
+    kind = best.cell.likelihood, best.cell.prior
+    networks = [t for t in trials if t.candidate.network.hidden and t.cell[1:3] == kind]
     return [trial.cell for trial in sorted(networks, key=lambda trial: -trial.merit)]
 
 

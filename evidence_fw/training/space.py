@@ -48,7 +48,8 @@ class Space:
     """A grid over the network's size, the likelihood and the prior."""
 
     choices: Choices
-    n_rows: int
+    n_rows: int  # distinct ones
+    n_counted: float
 
     @cached_property
     def needs_kronecker(self) -> bool:
@@ -63,7 +64,9 @@ class Space:
             self._sizes[cell.size], cell.likelihood, 4 if self.needs_kronecker else 1
         )
         likelihood, prior = choices.likelihoods[cell.likelihood], self._priors[cell.prior]
-        return Candidate(network, likelihood, prior, choices.input_names, choices.alpha, cell.from_mean)
+        return Candidate(
+            network, likelihood, prior, choices.input_names, choices.alpha, cell.from_mean
+        )
 
     def first(self) -> list[Cell]:
         sizes = range(min(FIRST_SIZES, len(self._sizes)))
@@ -118,13 +121,12 @@ class Space:
         network = self.candidate(cell).network
         if cell.prior and not network.n_inputs:
             return False
-        if cell.likelihood and 5 * network.n_outputs > self.n_rows:
+        if cell.likelihood and 5 * network.n_outputs > self.n_counted:
             return False
         if self.choices.hidden is not None:
             return True
         # Only weights past the first layer count against the rows: ARD prunes those of the inputs.
         inner_weights = network.n_weights - network.spans[0].stop
-        is_justified = cell.size < FIRST_SIZES or inner_weights <= max(
-            self.n_rows / 2, min(2 * self.n_rows, 600)
-        )
+        supported = max(self.n_counted / 2, min(2 * self.n_counted, 600))
+        is_justified = cell.size < FIRST_SIZES or inner_weights <= supported
         return is_justified and (self.needs_kronecker or self._side(network) <= LARGEST_SIDE)

@@ -1,0 +1,80 @@
+"""Results survive the trip to a file, and faults on the way damage nothing."""
+
+import errno
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose, assert_array_equal
+
+import evidence_fw as ef
+
+QUICK = {"hidden": 3, "n_members": 2, "n_jobs": 1, "max_cycles": 4, "random_state": 0}
+RNG = np.random.default_rng(0)
+X = pd.DataFrame({"größe / cm": RNG.normal(size=40), "site": RNG.choice(["a", "b"], 40)})
+Y = np.c_[np.sin(X.iloc[:, 0]), X.iloc[:, 0]] + RNG.normal(0, 0.1, (40, 2))
+FITS = {
+    "dense": (ef.EvidenceRegressor(**QUICK), Y[:, 0]),
+    "data_space": (
+        ef.EvidenceRegressor(curvature="data_space", likelihood="student_t", **QUICK),
+        Y,
+    ),
+    "kronecker": (ef.MixtureDensityRegressor(n_components=2, curvature="kronecker", **QUICK), Y),
+    "classes": (ef.EvidenceClassifier(**QUICK), Y[:, 0] > 0),
+}
+
+
+def predictions(model):
+    if hasattr(model, "classes_"):
+        return model.predict_proba(X)
+    return np.column_stack(model.predict(X, return_std=True))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    model, y = FITS["dense"]
+    model.fit(X, y).save(path := tmp_path / "fit.nc")
+    return path
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_a_loaded_model_is_the_saved_one(name, tmp_path):
+    model, y = FITS[name]
+    model.fit(X, y).save(tmp_path / "fit.nc")
+    loaded = ef.load(tmp_path / "fit.nc")
+    assert_array_equal(predictions(loaded), predictions(model))
+    assert loaded.get_params() == model.get_params()
+    assert loaded.predict(X).dtype == y.dtype
+    xr.testing.assert_equal(xr.load_datatree(tmp_path / "fit.nc"), model.result_)
+
+
+def test_a_full_disk_leaves_the_earlier_result(saved, monkeypatch):
+    def fill_up(path, contents):
+        with path.open("wb") as file:
+            file.write(contents[:100])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    with pytest.raises(ef.InputError, match="No space left"):
+        ef.load(saved).save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.99])
+def test_a_truncated_file_is_called_so(saved, share):
+    contents = saved.read_bytes()
+    saved.write_bytes(contents[: int(share * len(contents))])
+    with pytest.raises(ef.InputError, match="cut short"):
+        ef.load(saved)
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved):
+    tree = xr.load_datatree(saved)
+    tree.attrs["format_version"] += 1
+    tree.to_netcdf(saved)
+    with pytest.raises(ef.InputError, match="Upgrade"):
+        ef.load(saved)
