@@ -8,6 +8,7 @@ import threading
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
+from multiprocessing import get_context
 
 import numpy as np
 import psutil
@@ -68,7 +69,7 @@ if __name__ == "__main__":
     for name in parser.parse_args().cases or CASES:
         totals, done = [0], threading.Event()
         threading.Thread(target=watch_memory, args=(totals, done), daemon=True).start()
-        with ProcessPoolExecutor(1) as fresh:
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             scores = fresh.submit(measure, name).result()
         done.set()
         print(

@@ -17,6 +17,33 @@ from evidence_fw.arrays import Array
 from evidence_fw.network import Network, Trace
 
 
+UnitPairs = dict[tuple[int, int], Array]  # `s' L s` for each two layers, (pairs of units, rows)
+
+
+def unit_pairs(left: list[Array], right: list[Array], known: UnitPairs | None = None) -> UnitPairs:
+    """`left` holds the first layers' sensitivities, (k, units, rows); `right` is L times them."""
+    pairs = dict(known or {})
+    for first, second in _layer_pairs(len(left)):
+        if (first, second) not in pairs:
+            pairs[first, second] = _pairs(left[first], right[second], first == second)
+    return pairs
+
+
+def top_unit_pairs(trace: Trace, right: list[Array]) -> UnitPairs:
+    """Shortcuts for many outputs, since the last two layers' sensitivities are nearly constant."""
+    last, (k, _, n_rows) = len(right) - 1, right[-1].shape
+    pairs = {
+        (layer, last): right[layer].swapaxes(0, 1).reshape(-1, n_rows) for layer in range(last)
+    }
+    if last:
+        out, slope = trace.layers[-1][:, :-1].T[None], trace.slopes[-1][None]
+        through = _pairs(out.repeat(k, axis=2), np.tile(out, k), True) @ right[-1].reshape(
+            -1, n_rows
+        )
+        pairs[last - 1, last - 1] = np.multiply(through, _pairs(slope, slope, True), out=through)
+    return pairs
+
+
 class BlockSum:
     """Accumulates `sum_n J_n' L_n J_n` one chunk of rows at a time."""
 
@@ -24,12 +51,9 @@ class BlockSum:
         self.network = network
         self.tables: dict[tuple[int, int], Array] = {}
 
-    def add(self, inputs: list[Array], left: list[Array], right: list[Array]) -> None:
-        """`left` holds the first layers' sensitivities, (k, units, rows); `right` is L times them."""
-        for first, second in _layer_pairs(len(left)):
-            same = first == second
-            units = _pairs(left[first], right[second], same)
-            table = units @ _pairs(inputs[first][None], inputs[second][None], same).T
+    def add(self, inputs: list[Array], units: UnitPairs) -> None:
+        for (first, second), pairs in units.items():
+            table = pairs @ _pairs(inputs[first][None], inputs[second][None], first == second).T
             if (first, second) in self.tables:
                 self.tables[first, second] += table
             else:
@@ -42,7 +66,7 @@ class BlockSum:
             block = layer_block(matrix, self.network, first, second)
             units, inputs, other_units, other_inputs = block.shape
             if first == second:
-                table = table[:, _pair_index(inputs)][_pair_index(units)]
+                table = table.take(_pair_index(inputs), axis=1).take(_pair_index(units), axis=0)
             block[...] = table.reshape(units, other_units, inputs, other_inputs).swapaxes(1, 2)
             if first != second:
                 rows, columns = self.network.spans[first], self.network.spans[second]
@@ -72,7 +96,12 @@ class Sandwich:
             same, left, right = first == second, sensitivities[first], sensitivities[second]
             pairs = _pairs(inputs[first][None], inputs[second][None], same)
             if k == 1:
-                total[:, 0, 0] += np.einsum("pn,pn->n", table.T @ _pairs(left, right, same), pairs)
+                units = _pairs(left, right, same)
+                # BLAS sums over the longer side.
+                sides = (
+                    (table @ pairs, units) if len(pairs) > len(units) else (table.T @ units, pairs)
+                )
+                total[:, 0, 0] += np.einsum("pn,pn->n", *sides)
             else:
                 middle = (pairs.T @ table.T).reshape(n_rows, left.shape[1], right.shape[1])
                 total += left.transpose(2, 0, 1).copy() @ middle @ right.T.copy()

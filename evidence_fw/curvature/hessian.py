@@ -3,7 +3,13 @@
 import numpy as np
 
 from evidence_fw.arrays import Array
-from evidence_fw.curvature.blocks import BlockSum, layer_block, numbers_per_row
+from evidence_fw.curvature.blocks import (
+    BlockSum,
+    layer_block,
+    numbers_per_row,
+    top_unit_pairs,
+    unit_pairs,
+)
 from evidence_fw.model import Data, Model
 from evidence_fw.network import Trace
 
@@ -25,7 +31,9 @@ def _part(model: Model, data: Data, part: int, exact: bool) -> Array:
         weighted = np.zeros((len(middle), *trace.outputs.T.shape), middle.dtype)
         weighted[:, own] = middle
         left = [sensitivity[own] for sensitivity in trace.sensitivities()]
-        blocks.add(trace.inputs, left, trace.backward(weighted))
+        right = trace.backward(weighted)
+        known = top_unit_pairs(trace, right) if len(middle) == network.n_outputs > 2 else None
+        blocks.add(trace.inputs, unit_pairs(left, right, known))
         if bends is not None:
             gradient = likelihood.gradient(trace.outputs, rows.y) * (likelihood.part == part)
             bends.add(trace, counts * gradient, blocks)
@@ -52,7 +60,7 @@ class _BendTerms:
             self._add(("unit", layer, layer), own @ inputs.T)
             self._add(("unit", layer, layer + 1), onward @ inputs.T)
             earlier = trace.sensitivities(layer)[:-1]
-            blocks.add(trace.inputs, earlier, [bend[:, None] * s for s in earlier])
+            blocks.add(trace.inputs, unit_pairs(earlier, [bend[:, None] * s for s in earlier]))
             for first, sensitivity in enumerate(earlier):
                 jacobian = sensitivity[:, :, None] * trace.inputs[first]
                 for kind, terms in [("into", own), ("out of", onward)]:

@@ -118,7 +118,8 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
 
     def _distribution(self, X: Any, certain: bool = False) -> Distribution:
         check_is_fitted(self, "result_")
-        return self.predictor_.distribution(checked_table(self, X, fitting=False), certain)
+        x = self.predictor_.network_inputs(checked_table(self, X, fitting=False))
+        return self.predictor_.at(x, certain, Workers(self.n_jobs, None).in_threads)
 
     def _adopt(self, result: xr.DataTree) -> Self:
         """Take every fitted attribute from a result, so that a loaded model is a fitted one."""

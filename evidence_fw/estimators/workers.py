@@ -1,6 +1,7 @@
 """Running a fit's networks side by side, within the machine's cores and memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 
@@ -42,6 +43,11 @@ class Workers:
             self.done += step
             self.progress(self.done, purpose)
         return fits
+
+    def in_threads(self, function: Callable, items: Sequence) -> list:
+        """For short work in numpy, which lets other threads run."""
+        with one_blas_thread(), ThreadPoolExecutor(self.n_workers) as threads:
+            return list((threads.map if len(items) > 1 else map)(function, items))
 
 
 def one_blas_thread() -> AbstractContextManager:

@@ -1,5 +1,6 @@
 """All that prediction needs: from a table of inputs to a distribution in the user's units."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,21 +27,24 @@ class Predictor:
     def network_inputs(self, table: pd.DataFrame | Array) -> Array:
         return self.inputs(self.encoder.transform(table))
 
-    def distribution(self, table: pd.DataFrame | Array, certain: bool = False) -> Distribution:
-        """With `certain`, the weights' uncertainty is left out: the same means, much sooner."""
-        return self.at(self.network_inputs(table), certain)
+    def distribution(self, table: pd.DataFrame | Array) -> Distribution:
+        return self.at(self.network_inputs(table))
 
-    def at(self, x: Array, certain: bool = False) -> Distribution:
-        """The same, for inputs that are already encoded and standardised."""
+    def at(self, x: Array, certain: bool = False, each: Callable = map) -> Distribution:
+        """The prediction for encoded and standardised inputs. `each` maps over chunks of rows.
+
+        With `certain`, the weights' uncertainty is left out: the same means, much sooner.
+        """
         members = [posterior.model if certain else posterior for posterior in self.posteriors]
         n_outputs = max(posterior.model.network.n_outputs for posterior in self.posteriors)
-        parts = []
-        for rows in row_chunks(len(x), n_outputs**2 + 4 * len(members)):
+
+        def predict(rows: slice) -> Distribution:
             mixed = self.narrowed(mix([member.distribution(x[rows]) for member in members]))
             if isinstance(mixed, Classes):
                 mixed = mixed.doubted(self._doubt(x[rows]))
-            parts.append(self.in_user_units(mixed))
-        return stack(parts)
+            return self.in_user_units(mixed)
+
+        return stack(list(each(predict, list(row_chunks(len(x), 64 + n_outputs**2)))))
 
     def narrowed(self, mixed: Distribution) -> Distribution:
         return mixed.narrowed(self.narrowing)

@@ -28,7 +28,7 @@ class Job:
             first = data[rng.choice(len(data), FIRST_ROWS, replace=False)]
         model = self.candidate.start(first, schedule, rng)
         if not model.network.hidden:  # cheap, and with one optimum that users can check
-            schedule = replace(schedule, tolerance=1e-3 * schedule.tolerance, patience=2)
+            schedule = replace(schedule, tolerance=1e-6, patience=2)
         if first is not data:
             model = maximise_evidence(model, first, schedule, rng).posterior.model
             schedule = replace(self.schedule, warm_up=1, patience=2)

@@ -1,7 +1,7 @@
 """How one network is trained: the settings of the evidence loop, and when it stops."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 CONVERGED, PEAKED, OUT_OF_CYCLES = "converged", "evidence peaked", "cycle limit"
 
@@ -21,6 +21,11 @@ class Schedule:
     tolerance: float = 1e-3  # the least gain that counts, in nats per row
     fix_alpha: bool = False
     fix_beta: bool = False
+
+    def for_one_network(self, n_rows: float) -> "Schedule":
+        """Stop sooner. The last slow gains help only a committee, which averages away their noise."""
+        tolerance = min(max(self.tolerance, 10 / n_rows), 0.03)
+        return self if self.to_minimum else replace(self, tolerance=tolerance, patience=4)
 
     def stop_reason(self, evidences: Sequence[float], n_rows: float) -> str | None:
         earlier, recent = evidences[: -self.patience], evidences[-self.patience :]

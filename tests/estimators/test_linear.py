@@ -65,8 +65,11 @@ def test_reestimation_finds_the_evidences_maximum(n_targets):
     assert_allclose(model.noise_std_, np.exp(-best.x[1:] / 2), rtol=1e-3)
 
 
-@pytest.mark.parametrize("n_inputs", [4, 50], ids=["dense", "data space"])
-def test_leave_one_out_equals_refitting(n_inputs):
+# With more inputs than rows the leverages are near one, which magnifies rounding errors.
+@pytest.mark.parametrize(
+    ("n_inputs", "error"), [(4, 1e-10), (50, 1e-6)], ids=["dense", "data space"]
+)
+def test_leave_one_out_equals_refitting(n_inputs, error):
     x, y = problem(1, n_inputs=n_inputs)
     y = y[:, 0]
     loo = ef.EvidenceRegressor(hidden=(), alpha=ALPHA, beta=BETA).fit(x, y).result_["loo"]
@@ -76,6 +79,6 @@ def test_leave_one_out_equals_refitting(n_inputs):
         gain = np.linalg.solve(joint[rest][:, rest], joint[rest, row])
         refitted = norm(gain @ centred[rest], np.sqrt(joint[row, row] - gain @ joint[rest, row]))
         assert loo["log_density"].values[row] == pytest.approx(
-            refitted.logpdf(centred[row]), rel=1e-8
+            refitted.logpdf(centred[row]), abs=error
         )
-        assert loo["pit"].values[row, 0] == pytest.approx(refitted.cdf(centred[row]), abs=1e-8)
+        assert loo["pit"].values[row, 0] == pytest.approx(refitted.cdf(centred[row]), abs=error)
