@@ -5,7 +5,7 @@ column holds the biases. Inputs and outputs are (rows, columns). Inside a `Trace
 the last axis, which keeps numpy's inner loops long.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -47,6 +47,9 @@ class Network:
         """Views of a flat vector as one (units, inputs + 1) matrix per layer."""
         return [flat[span].reshape(s) for span, s in zip(self.spans, self.shapes, strict=True)]
 
+    def restricted(self, outputs: slice) -> "Network":
+        return replace(self, n_outputs=len(range(self.n_outputs)[outputs]))
+
     def random_weights(self, rng: np.random.Generator) -> Array:
         """Weights of variance 1 / fan-in, which keeps standardised inputs out of saturation."""
         return flatten([rng.normal(0, shape[1] ** -0.5, shape) for shape in self.shapes])
@@ -71,6 +74,14 @@ class Trace:
     inputs: list[Array]  # of each layer, (inputs + 1, rows)
     slopes: list[Array]  # of each hidden layer's activation, (units, rows)
     outputs: Array  # (rows, outputs)
+
+    def restricted(self, outputs: slice) -> "Trace":
+        """The same pass through a network with only some of the outputs."""
+        network, layers = (
+            self.network.restricted(outputs),
+            [*self.layers[:-1], self.layers[-1][outputs]],
+        )
+        return Trace(network, layers, self.inputs, self.slopes, self.outputs[:, outputs])
 
     def backward(self, delta: Array, top: int | None = None) -> list[Array]:
         """Carry d/dz of layer `top` (the last), shaped (..., units, rows), down to every layer."""

@@ -9,6 +9,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.signal import find_peaks
 from scipy.stats import norm
 from sklearn import datasets
 from sklearn.linear_model import LogisticRegressionCV
@@ -75,9 +76,9 @@ def inverse_problem(rng, seed):
     x = (t + 0.3 * np.sin(2 * np.pi * t) + rng.uniform(-0.1, 0.1, len(t)))[:, None]
     model, grid = ef.MixtureDensityRegressor(random_state=seed).fit(x, t), np.linspace(0, 1, 101)
     density = np.exp(model.predict_distribution(np.full((len(grid), 1), 0.5)).log_prob(grid))
-    peaks = (density[1:-1] > density[:-2]) & (density[1:-1] > density[2:]) & (density[1:-1] > 0.2)
+    peaks, _ = find_peaks(density, prominence=density.max() / 5)  # ripples are no modes
     yield "three or more components", model.n_components_ >= 3
-    yield "three modes in the middle", peaks.sum() == 3
+    yield "three modes in the middle", len(peaks) == 3
     yield "the MLP suggests an MDN", suggests_mdn(x, t, seed)
 
 

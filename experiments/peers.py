@@ -52,8 +52,12 @@ def tuned_laplace(
         network = torch_network(x.shape[1], hidden, 1, seed)
         laplace = marglik_training(network, batches, "regression", **settings)[0]
 
+    rows_at_once = max(1, 10**6 // laplace.n_params)  # it holds each row's whole Jacobian
+
     def predict(new: Array) -> Density:
-        mean, variance = laplace(torch.tensor(inputs(new)))
+        with warnings.catch_warnings(action="ignore"):
+            parts = [laplace(part) for part in torch.tensor(inputs(new)).split(rows_at_once)]
+        mean, variance = (torch.cat(column) for column in zip(*parts, strict=True))
         std = (variance[:, 0, 0] + laplace.sigma_noise**2).sqrt()
         density = _normal(mean[:, 0].detach().numpy(), std.detach().numpy())
         return density.rescaled(target.offset, target.scale, flat=True)

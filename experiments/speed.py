@@ -105,10 +105,7 @@ def prediction(folder):
         "mean and std, 100,000 rows, 8-50-1",
         seconds(partial(model.predict, new, return_std=True)),
         "laplace-torch",
-        min(
-            seconds(lambda n=n: [peer(part) for part in np.split(new, n)], repeat=1)
-            for n in (20, 100)
-        ),
+        seconds(partial(peer, new), repeat=3),
     )
 
 

@@ -11,7 +11,7 @@ from evidence_fw.curvature.blocks import (
     unit_pairs,
 )
 from evidence_fw.model import Data, Model
-from evidence_fw.network import Trace
+from evidence_fw.network import Network, Trace, flatten
 
 
 def data_hessian(model: Model, data: Data, exact: bool = False) -> list[Array]:
@@ -20,24 +20,30 @@ def data_hessian(model: Model, data: Data, exact: bool = False) -> list[Array]:
 
 
 def _part(model: Model, data: Data, part: int, exact: bool) -> Array:
-    network, likelihood = model.network, model.likelihood
-    own = slice(part, None, len(likelihood.scales))
+    """Worked out on the smaller network that has only this part's outputs."""
+    likelihood, own = model.likelihood, slice(part, None, len(model.likelihood.scales))
+    network = model.network.restricted(own)
     output_hessian = likelihood.hessian if exact else likelihood.fisher
-    blocks, bends = BlockSum(network), _BendTerms(model) if exact else None
-    for trace, rows in model.traces(data, numbers_per_row(network)):
-        counts = rows.counts[:, None] / likelihood.scales[part]
-        middle = counts[:, None] * output_hessian(trace.outputs, rows.y)[:, own, own]
-        middle = np.ascontiguousarray(middle.T, trace.outputs.dtype)
-        weighted = np.zeros((len(middle), *trace.outputs.T.shape), middle.dtype)
-        weighted[:, own] = middle
-        left = [sensitivity[own] for sensitivity in trace.sensitivities()]
-        right = trace.backward(weighted)
-        known = top_unit_pairs(trace, right) if len(middle) == network.n_outputs > 2 else None
-        blocks.add(trace.inputs, unit_pairs(left, right, known))
-        if bends is not None:
-            gradient = likelihood.gradient(trace.outputs, rows.y) * (likelihood.part == part)
-            bends.add(trace, counts * gradient, blocks)
-    return blocks.matrix() if bends is None else bends.added_to(blocks.matrix())
+    blocks, bends = BlockSum(network), _BendTerms(network)
+    for whole, rows in model.traces(data, numbers_per_row(network)):
+        trace, counts = whole.restricted(own), rows.counts[:, None] / likelihood.scales[part]
+        middle = counts[:, None] * output_hessian(whole.outputs, rows.y)[:, own, own]
+        right = trace.backward(np.ascontiguousarray(middle.T))
+        known = top_unit_pairs(trace, right) if network.n_outputs > 2 else None
+        blocks.add(trace.inputs, unit_pairs(trace.sensitivities(), right, known))
+        if exact:
+            bends.add(trace, counts * likelihood.gradient(whole.outputs, rows.y)[:, own], blocks)
+    return _embedded(bends.added_to(blocks.matrix()), model.network, own)
+
+
+def _embedded(matrix: Array, network: Network, own: slice) -> Array:
+    """With zeros for the weights into the other outputs."""
+    if len(matrix) == network.n_weights:
+        return matrix
+    *inner, last = network.layers(np.arange(network.n_weights))
+    index, full = flatten([*inner, last[own]]), np.zeros((network.n_weights,) * 2)
+    full[np.ix_(index, index)] = matrix
+    return full
 
 
 class _BendTerms:
@@ -47,8 +53,8 @@ class _BendTerms:
     a deep network the same terms also reach the earlier layers, through the unit's sensitivities.
     """
 
-    def __init__(self, model: Model) -> None:
-        self.network = model.network
+    def __init__(self, network: Network) -> None:
+        self.network = network
         self.sums: dict[tuple[str, int, int], Array] = {}
 
     def add(self, trace: Trace, output_gradient: Array, blocks: BlockSum) -> None:

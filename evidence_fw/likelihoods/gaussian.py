@@ -35,8 +35,9 @@ class Gaussian(Likelihood):
 
     def with_squared_errors(self, squares: Array, n_rows: float, gamma: Array) -> Self:
         """MacKay's update `beta = (N - gamma) / (2 E_D)`, from each target's summed squares."""
-        freedom = np.maximum(n_rows * np.bincount(self.part) - gamma, 1e-3)
-        beta = freedom / (np.bincount(self.part, squares) + 1e-300)
+        n, squares = n_rows * np.bincount(self.part), np.bincount(self.part, squares) + 1e-300
+        # Kronecker curvature can put gamma above N. EM's slower update has the same fixed point.
+        beta = np.where(gamma < n, (n - gamma) / squares, n / (squares + gamma / self.beta))
         return replace(self, beta=np.clip(beta, *BETA_RANGE))
 
     def predictive(self, mean: Array, covariance: Array) -> Density:

@@ -29,6 +29,8 @@ class Job:
         model = self.candidate.start(first, schedule, rng)
         if not model.network.hidden:  # cheap, and with one optimum that users can check
             schedule = replace(schedule, tolerance=1e-6, patience=2)
+        elif self.form == "kronecker":  # its gamma is far too high at first, so beta swings
+            schedule = replace(schedule, patience=8)
         if first is not data:
             model = maximise_evidence(model, first, schedule, rng).posterior.model
             schedule = replace(self.schedule, warm_up=1, patience=2)
@@ -61,4 +63,7 @@ class Job:
             return 1 + 4e-4 * n_weights
         steps = np.clip(2 * len(self.data) / n_weights, 4, 30)
         gradients = steps * len(self.data) * (n_weights + 2000) * 2e-10
-        return 30 * (1e-3 + gradients + 2e-11 * side**2 * (min(len(self.data), 4000) + 2 * side))
+        passes = (
+            min(len(self.data), 4000) + 2 * side + 200 * (len(self.candidate.likelihood.scales) - 1)
+        )
+        return 30 * (1e-3 + gradients + 2e-11 * side**2 * passes)

@@ -113,7 +113,7 @@ class LBFGS:
 class Adam:
     """Adam on small batches in single precision, for networks too large to factorise."""
 
-    BATCH, RATE, DECAYS = 256, 2e-3, (0.9, 0.999)
+    BATCH, RATE, DECAYS = 256, 8e-3, (0.9, 0.999)
 
     def __init__(self, model: Model, rng: np.random.Generator, steps: int) -> None:
         self.rng, self.steps, self.taken = rng, steps, 0
@@ -122,6 +122,7 @@ class Adam:
     def __call__(self, model: Model, data: Data, curvature: Curvature) -> Model:
         weights, (fast, slow) = model.weights.astype(np.float32), self.DECAYS
         precision = model.prior.precision.astype(np.float32)
+        data = replace(data, x=np.ascontiguousarray(data.x, np.float32))  # quick to draw rows from
         for step in range(self.steps):
             batch = data.standing_for_all(self.rng.integers(len(data), size=self.BATCH))
             trace = model.network.forward(weights, batch.x)

@@ -96,7 +96,8 @@ def fit_committee(
     restarts = train(cells, data, "training the committee", 1.0)
 
     members = sorted(at_hand + restarts, key=lambda trial: -trial.merit)[:size]
-    if rival := sample is data and _close_rival(trials):
+    if rival := is_open and sample is data and _close_rival(trials):
+        size = choices.n_members or max(size, 2)
         members[size - size // 2 :] = [rival] * (size // 2)
     compared = _by_support(trials + restarts if sample is data else trials)
     ranking = _by_support(list({t.candidate.label: t for t in reversed(compared)}.values()))
@@ -121,11 +122,11 @@ def _leaders(trials: list[Trial]) -> list[Cell]:
 
 
 def _close_rival(trials: list[Trial]) -> Trial | None:
-    """A linear or constant model that the networks beat by so little that it deserves half a say."""
+    """The simplest linear or constant model that the best beats by little. It gets half the say."""
     ranked = _by_support(trials)
     close = [trial for trial in ranked if trial.support > ranked[0].support - CLEAR_LEAD]
-    simple = next((trial for trial in close if not trial.candidate.network.hidden), None)
-    return simple if simple and simple is not ranked[0] else None
+    simplest = min(close, key=lambda trial: (trial.cell.size, trial.candidate.prior == "ard"))
+    return None if simplest is ranked[0] or simplest.candidate.network.hidden else simplest
 
 
 def _committee_size(choices: Choices, job: Job) -> int:
