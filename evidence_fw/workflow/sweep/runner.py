@@ -52,19 +52,9 @@ def _run_unfinished(plan: Plan, launcher: Launcher, tracker: Tracker) -> None:
     refusals = {job.error: f"{job.name} cannot start: {job.error}" for job in invalid}
     print(heading, *refusals.values(), sep="\n", flush=True)
 
-    waiting = set(numbers)
     with job_bar(len(plan.jobs), len(plan.jobs) - len(numbers)) as bar:
-
-        def collect() -> None:
-            for number in sorted(waiting):
-                job = plan.jobs[number]
-                if Outcome.noted(plan.folder / job.folder).status in ("finished", "failed"):
-                    waiting.remove(number)
-                    bar.update()
-                    tracker.log_job(plan, job)
-
-        if launcher.uses_workers(len(numbers)) and numbers:
-            with _meanwhile(collect):
+        if numbers and launcher.uses_workers(len(numbers)):
+            with _logging_as_they_end(plan, numbers, tracker, bar.update):
                 launcher.run(plan, numbers, figures=tracker.settings.enabled)
         else:
             for job in (plan.jobs[number] for number in numbers):
@@ -84,15 +74,24 @@ def _unfinished(plan: Plan) -> list[int]:
 
 
 @contextmanager
-def _meanwhile(action: Callable[[], None]) -> Iterator[None]:
-    """Repeat an action in a thread, while a launcher blocks this one."""
-    over = threading.Event()
+def _logging_as_they_end(
+    plan: Plan, numbers: list[int], tracker: Tracker, count: Callable[[], object]
+) -> Iterator[None]:
+    """Watch the jobs' folders from a thread, while a launcher blocks this one."""
+    waiting, over = set(numbers), threading.Event()
 
-    def repeat() -> None:
+    def watch() -> None:
         while not over.wait(POLL_SECONDS):
-            action()
+            for number in sorted(waiting):
+                if over.is_set():  # Ctrl-C does not wait for a backlog
+                    return
+                job = plan.jobs[number]
+                if Outcome.noted(plan.folder / job.folder).status in ("finished", "failed"):
+                    waiting.remove(number)
+                    count()
+                    tracker.log_job(plan, job)
 
-    thread = threading.Thread(target=repeat, daemon=True)
+    thread = threading.Thread(target=watch, daemon=True)
     thread.start()
     try:
         yield
