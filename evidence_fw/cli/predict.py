@@ -1,7 +1,6 @@
 """`evidence-fw predict`."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from evidence_fw.data.settings import LAYOUT_KEYS, NOTATION_KEYS, DataSettings
@@ -35,9 +34,7 @@ def main(argv: list[str]) -> int:
     notes = predict_file(
         options.run, options.table, options.output, settings, quantiles, options.overwrite
     )
-    # The notes hold users' names, which the terminal's encoding may lack.
-    encoding = sys.stdout.encoding or "utf-8"
-    print("\n".join(notes).encode(encoding, "backslashreplace").decode(encoding))
+    print(*notes, sep="\n")
     return 0
 
 

@@ -5,9 +5,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from evidence_fw.workflow.sweep.plan import Plan, is_sweep
-
-__all__ = ["is_sweep", "open_sweep"]
+from evidence_fw.workflow.sweep.plan import Plan
 
 # Present even before any job has finished.
 _CORE_METRICS = ("log_evidence", "loo_log_likelihood")
