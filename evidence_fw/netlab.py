@@ -54,7 +54,7 @@ class Net:
 
 class GroupedPrior(NamedTuple):
     alpha: Array
-    index: Array
+    index: Array  # type: ignore[assignment]  # Netlab's name hides the tuple's method
 
 
 class MixtureParameters(NamedTuple):
@@ -70,7 +70,9 @@ def load(path: str | Path, name: str = "net") -> Net:
         inner = saved.get("mlp", saved)
         weights = [np.ravel(inner[part], order="F") for part in ("w1", "b1", "w2", "b2")]
         return Net(
-            *(int(size) for size in (inner["nin"], inner["nhidden"], saved["nout"])),
+            nin=int(inner["nin"]),
+            nhidden=int(inner["nhidden"]),
+            nout=int(saved["nout"]),
             outfn=inner["outfn"],
             w=np.concatenate(weights),
             ncentres=int(saved["mdnmixes"]["ncentres"]) if "mlp" in saved else 0,

@@ -74,6 +74,7 @@ if __name__ == "__main__":
         done.set()
         print(
             f"| {name} | {CASES[name][0]:,} | {CASES[name][1]:,} | {scores['seconds']:.0f} | "
-            f"{max(totals) / 1e9:.2f} | {scores['log_likelihood']:.3f} | {scores['coverage_90']:.2f} |",
+            f"{max(totals) / 1e9:.2f} | {scores['log_likelihood']:.3f} | "
+            f"{scores['coverage_90']:.2f} |",
             flush=True,
         )

@@ -49,7 +49,7 @@ class Posterior(ABC):
         """The working memory of `_output_covariance`."""
 
     def output_moments(self, x: Array) -> tuple[Array, Array]:
-        """Mean (rows, outputs) and covariance (rows, outputs, outputs) of the linearised network."""
+        """Mean (rows, outputs) and covariance (rows, outputs, outputs) when linearised."""
         network, k = self.model.network, self.model.network.n_outputs
         mean, covariance = np.empty((len(x), k)), np.empty((len(x), k, k))
         for rows in row_chunks(len(x), self._numbers_per_row):

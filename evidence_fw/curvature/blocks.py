@@ -16,7 +16,6 @@ from numpy.lib.stride_tricks import as_strided
 from evidence_fw.arrays import Array
 from evidence_fw.network import Network, Trace
 
-
 UnitPairs = dict[tuple[int, int], Array]  # `s' L s` for each two layers, (pairs of units, rows)
 
 

@@ -107,10 +107,9 @@ class DataSpace(Curvature):
             gram = self.observed.gram(layer, units).reshape(kernel.shape)
             kernel += gram * (scaled.T @ scaled.copy())[:, None]
         kernel *= np.outer(gain, gain)[:, None, :, None]
-        kernel = kernel.reshape(k * n, k * n)
         kernel.flat[:: k * n + 1] += 1
         roots = gain[:, None, None] * self.observed.roots
-        return DataSpacePosterior(model, self.x, roots, cholesky(kernel))
+        return DataSpacePosterior(model, self.x, roots, cholesky(kernel.reshape(k * n, -1)))
 
     def _gamma_by_part(self, posterior: Posterior) -> Array:
         assert isinstance(posterior, DataSpacePosterior)

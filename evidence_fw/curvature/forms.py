@@ -19,7 +19,7 @@ SAMPLE_ROWS = 3000
 
 
 def choose_form(requested: str, network: Network, n_rows: int, exact: bool) -> str:
-    """Dense and data-space are the same answer, so take the smaller; Kronecker is the last resort."""
+    """Dense and data-space give one answer, so take the smaller; Kronecker is the last resort."""
     if requested != "auto":
         return requested
     n_observations = n_rows * network.n_outputs
@@ -43,7 +43,7 @@ def build_curvature(form: str, model: Model, data: Data, exact: bool = False) ->
 
 
 def numbers_needed(form: str, network: Network, n_rows: int, n_parts: int) -> tuple[int, int]:
-    """Roughly how many floats one network needs while it trains, and how many its posterior keeps."""
+    """Roughly how many floats one network needs in training, and how many its posterior keeps."""
     if form == "dense":
         kept = network.n_weights**2
         return (n_parts + 5) * kept, kept

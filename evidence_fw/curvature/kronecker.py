@@ -20,7 +20,7 @@ from evidence_fw.priors import Block, prior_blocks
 
 @dataclass(frozen=True)
 class KroneckerPosterior(Posterior):
-    """For each block, `inv(H) = B diag(1 / (1 + values)) B'` with `B = unit_basis x input_basis`."""
+    """In a block, `inv(H) = B diag(1 / (1 + values)) B'` with `B = unit_basis x input_basis`."""
 
     unit_bases: list[Array]  # (units, units)
     input_bases: list[Array]  # (inputs + 1, inputs + 1)

@@ -32,7 +32,7 @@ from evidence_fw.results.predictor import Predictor
 from evidence_fw.results.scaling import Scaling, Targets
 from evidence_fw.results.storage import FORMAT_VERSION, write_result
 from evidence_fw.results.summary import summary_nodes
-from evidence_fw.training.calibration import narrowing
+from evidence_fw.training.calibration import Calibration
 from evidence_fw.training.leave_one_out import leave_one_out
 from evidence_fw.training.search import fit_committee
 
@@ -99,9 +99,9 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
             posteriors = [member.fit.posterior for member in committee.members]
             checked = _checked_rows(len(data), seed)
             data, loo = data[checked], leave_one_out(posteriors, data[checked])
-            factors = narrowing(loo, data, len(posteriors) > 1 and not schedule.fix_beta)
+            calibration = Calibration.fit(loo, data, len(posteriors) == 1 or schedule.fix_beta)
             bounds = np.array([x.min(axis=0), x.max(axis=0)])
-            predictor = Predictor(encoder, inputs, targets, posteriors, factors, bounds)
+            predictor = Predictor(encoder, inputs, targets, posteriors, calibration, bounds)
             nodes = summary_nodes(committee, predictor, data, loo, rows[checked])
         nodes |= predictor_nodes(predictor)
         root = xr.Dataset(attrs=attributes | {"approximation": self._approximation(predictor)})
@@ -129,7 +129,7 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
         if result.attrs["named_columns"]:
             self.feature_names_in_ = np.array(self.encoder_.columns, dtype=object)
         self.hidden_ = self.predictor_.posteriors[0].model.network.hidden
-        self.log_evidence_ = float(result["fit"]["log_evidence"].values.mean())
+        self.log_evidence_ = float(result["fit"].dataset["log_evidence"].values.mean())
         relevance = result["fit"]["relevance"].values
         self.relevance_ = pd.Series(relevance, list(self.encoder_.columns), name="relevance")
         return self
@@ -137,7 +137,7 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
     def _attributes(self, seed: int, x: Array, y: Array, counts: Array) -> dict[str, Any]:
         digest = hashlib.sha256()
         for array in (x, y if y.dtype == float else y.astype(str), counts):
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         return {
             "format_version": FORMAT_VERSION,
             "estimator": type(self).__name__,

@@ -20,5 +20,5 @@ def load(path: str | Path) -> EvidenceEstimator:
 
 def from_result(tree: xr.DataTree) -> EvidenceEstimator:
     stored = json.loads(tree.attrs["settings"])
-    settings = {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
+    settings: dict = {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
     return _KINDS[tree.attrs["estimator"]](**settings)._adopt(tree)

@@ -46,7 +46,7 @@ class _Regressor(RegressorMixin, EvidenceEstimator):
 
     def _adopt(self, result: xr.DataTree) -> Self:
         super()._adopt(result)
-        noise = result["fit"]["noise_std"].values
+        noise = result["fit"].dataset["noise_std"].values
         self.noise_std_ = float(noise[0]) if self.predictor_.targets.flat else noise
         return self
 

@@ -20,7 +20,7 @@ class StudentT(Gaussian):
     freedom: float = 4.0
 
     def _trust(self, outputs: Array, y: Array) -> Array:
-        """Each observation's expected precision over beta: near one, but near zero for an outlier."""
+        """Each observation's expected precision over beta: about one, near zero for an outlier."""
         return (self.freedom + 1) / (self.freedom + self.beta * (outputs - y) ** 2)
 
     def loss_and_gradient(self, outputs: Array, y: Array) -> tuple[Array, Array]:

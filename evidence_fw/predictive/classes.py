@@ -60,7 +60,7 @@ class Classes:
         return self.labels[self.probabilities.argmax(axis=1)]
 
     def log_prob(self, y: ArrayLike) -> Array:
-        """The log probability of each row's label; minus infinity for one never seen in training."""
+        """The log probability of each row's label; minus infinity for one not in training."""
         labels = np.ravel(np.asarray(y))
         if len(labels) != len(self):
             raise InputError(f"Expected labels for {len(self)} rows; got shape {np.shape(y)}.")

@@ -6,7 +6,7 @@ That one form holds a plain network (one component), a mixture density network, 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -62,10 +62,22 @@ class Density:
 
     def narrowed(self, factors: Array) -> "Density":
         """The same centres, with each target's widths multiplied by its factor."""
-        changed = replace(self, covariances=np.outer(factors, factors) * self.covariances)
-        return replace(
-            changed, noise_variance=self.noise_variance * changed._variance / self._variance
+        return self._respread(covariances=np.outer(factors, factors) * self.covariances)
+
+    def with_tail(self, weight: float, width: float) -> "Density":
+        """With one more component at the mean, `width` times as wide as the whole density."""
+        centre = np.einsum("nc,nct->nt", self.weights, self.centres)
+        covariance = width**2 * self._variance[..., None] * np.eye(centre.shape[1])
+        return self._respread(
+            weights=np.c_[(1 - weight) * self.weights, np.full(len(self), weight)],
+            centres=np.concatenate([self.centres, centre[:, None]], axis=1),
+            covariances=np.concatenate([self.covariances, covariance[:, None]], axis=1),
         )
+
+    def _respread(self, **changes: Any) -> "Density":
+        """Other components, with the same share of their variance put down to noise."""
+        changed, share = replace(self, **changes), self.noise_variance / self._variance
+        return replace(changed, noise_variance=share * changed._variance)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -127,7 +139,7 @@ class Density:
         """Each target's own quantiles, with the shape of `q` in front."""
         levels = np.asarray(q, dtype=float)
         if not np.all((levels > 0) & (levels < 1)):
-            raise InputError(f"Quantile levels must lie strictly between 0 and 1; got {q}.")
+            raise InputError(f"Quantile levels must lie strictly between 0 and 1; got {levels}.")
         n_rows, components, targets = self.centres.shape
         scales, values = self.scales, np.empty((*levels.shape, n_rows, targets))
         for rows in row_chunks(n_rows, 4 * components):

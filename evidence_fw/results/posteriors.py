@@ -17,16 +17,17 @@ from evidence_fw.network import Network
 from evidence_fw.priors import Prior
 from evidence_fw.results.predictor import Predictor
 from evidence_fw.results.scaling import Scaling, Targets
+from evidence_fw.training.calibration import Calibration
 
 
 def predictor_nodes(predictor: Predictor) -> dict[str, xr.Dataset]:
     inputs, targets = predictor.inputs, predictor.targets
     shared = xr.Dataset(
         {f"input_{name}": ("feature", values) for name, values in vars(inputs).items()}
-        | {"narrowing": ("target", predictor.narrowing)}
+        | {"narrowing": ("target", predictor.calibration.narrowing)}
         | {"input_bounds": (("bound", "feature"), predictor.bounds)},
         coords={"target": list(targets.names)},
-        attrs={"flat": int(targets.flat)},
+        attrs={"flat": int(targets.flat), "tail": predictor.calibration.tail},
     )
     if targets.scaling is not None:
         shared.update({f"target_{k}": ("target", v) for k, v in vars(targets.scaling).items()})
@@ -40,7 +41,7 @@ def predictor_nodes(predictor: Predictor) -> dict[str, xr.Dataset]:
 
 
 def read_predictor(tree: xr.DataTree) -> Predictor:
-    shared = tree["posterior"]
+    shared = tree["posterior"].dataset
     scaling = classes = None
     if "classes" in shared.attrs:
         classes = np.array(json.loads(shared.attrs["classes"]), shared.attrs["dtype"])
@@ -51,10 +52,10 @@ def read_predictor(tree: xr.DataTree) -> Predictor:
         Scaling(*(shared[f"input_{field.name}"].values for field in fields(Scaling))),
         Targets(tuple(map(str, shared["target"].values)), bool(shared.flat), scaling, classes),
         [
-            _read_member(shared[f"member_{member}"].to_dataset(), weights)
-            for member, weights in enumerate(tree["fit"]["weights"].values)
+            _read_member(tree[f"posterior/member_{member}"].to_dataset(), weights)
+            for member, weights in enumerate(tree["fit"].dataset["weights"].values)
         ],
-        shared["narrowing"].values,
+        Calibration(shared["narrowing"].values, float(shared.attrs["tail"])),
         shared["input_bounds"].values,
     )
 
@@ -65,7 +66,7 @@ def to_json(value: Any) -> str:
 
 def _member_node(posterior: Posterior) -> xr.Dataset:
     model = posterior.model
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for field in fields(posterior)[1:]:
         value = getattr(posterior, field.name)
         if isinstance(value, list):

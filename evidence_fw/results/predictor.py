@@ -11,6 +11,7 @@ from evidence_fw.curvature import Posterior
 from evidence_fw.data.encoding import Encoder
 from evidence_fw.predictive import Classes, Distribution, mix, stack
 from evidence_fw.results.scaling import Scaling, Targets
+from evidence_fw.training.calibration import Calibration
 
 EVEN_DOUBT = 0.5  # the distance outside the training range, in ranges, that halves the confidence
 
@@ -21,7 +22,7 @@ class Predictor:
     inputs: Scaling
     targets: Targets
     posteriors: list[Posterior]
-    narrowing: Array  # (targets,) see `training.calibration`
+    calibration: Calibration
     bounds: Array  # (2, inputs) the least and greatest standardised training inputs
 
     def network_inputs(self, table: pd.DataFrame | Array) -> Array:
@@ -39,15 +40,12 @@ class Predictor:
         n_outputs = max(posterior.model.network.n_outputs for posterior in self.posteriors)
 
         def predict(rows: slice) -> Distribution:
-            mixed = self.narrowed(mix([member.distribution(x[rows]) for member in members]))
+            mixed = self.calibration(mix([member.distribution(x[rows]) for member in members]))
             if isinstance(mixed, Classes):
                 mixed = mixed.doubted(self._doubt(x[rows]))
             return self.in_user_units(mixed)
 
         return stack(list(each(predict, list(row_chunks(len(x), 64 + n_outputs**2)))))
-
-    def narrowed(self, mixed: Distribution) -> Distribution:
-        return mixed.narrowed(self.narrowing)
 
     def _doubt(self, x: Array) -> Array:
         """Rises from zero to one as the inputs that matter leave the training range.

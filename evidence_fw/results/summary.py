@@ -20,10 +20,10 @@ from evidence_fw.training.search import Committee
 def summary_nodes(
     committee: Committee, predictor: Predictor, data: Data, loo: LeaveOneOut, rows: Array
 ) -> dict[str, xr.Dataset]:
-    """`data` holds the rows that `loo` describes, and `rows` their positions in the user's table."""
+    """`data` holds the rows that `loo` describes, and `rows` their places in the user's table."""
     log_jacobian = predictor.targets.log_jacobian
     shift = committee.n_rows * log_jacobian
-    loo = replace(loo, distribution=predictor.narrowed(loo.distribution))
+    loo = replace(loo, distribution=predictor.calibration(loo.distribution))
     loo_node = xr.Dataset(
         {
             "log_density": ("row", loo.log_density(data) + log_jacobian),

@@ -32,7 +32,7 @@ def optional(name: str) -> ModuleType:
     except ImportError as error:
         raise InputError(
             f"Sampling needs nutpie and ArviZ ({error}). Install them with: "
-            "pip install 'evidence-fw[check]'"
+            "pip install nutpie arviz"
         ) from error
 
 

@@ -1,29 +1,45 @@
-"""Two corrections to the Gaussian approximation, whose size leave-one-out measures."""
+"""Corrections to the Gaussian approximation, most of which leave-one-out measures."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from evidence_fw.arrays import Array
 from evidence_fw.likelihoods.mixture import chance_of_tie
 from evidence_fw.model import Data
-from evidence_fw.predictive import Classes, Density
+from evidence_fw.predictive import Classes, Density, Distribution
 from evidence_fw.training.leave_one_out import LeaveOneOut
 
 WIDTHS = np.sqrt(np.linspace(0.95, 0.5, 10))
 FEWEST_ROWS = 50  # from which leave-one-out may narrow the intervals
+# Now and then a row defies the whole committee, and Gaussian tails would call it impossible.
+TAIL_WEIGHT, TAIL_WIDTH = 1e-3, 6.0
 LOG_TEMPERATURES = np.linspace(-0.9, 0.7, 33)
 LOG_TEMPERATURE_STD = 0.3  # of its prior; separable classes would otherwise send it to zero
 
 
-def narrowing(loo: LeaveOneOut, data: Data, adjust_widths: bool) -> Array:
-    """For each target, the factor for `Distribution.narrowed`."""
-    if isinstance(loo.distribution, Classes):
-        return _temperature(loo.distribution, data)
-    if not adjust_widths:
-        return np.ones(data.y.shape[1])
-    # The noise level is itself uncertain: match the variance of a t with this many residuals.
-    gamma = np.maximum(data.counts, 1) @ loo.leverage
-    freedom = max(data.counts.sum() - gamma / data.y.shape[1], 4)
-    return _widths(loo.distribution, data) * np.sqrt(freedom / (freedom - 2))
+@dataclass(frozen=True)
+class Calibration:
+    narrowing: Array  # (targets,) multiplies the components' widths; for classes, a temperature
+    tail: float = 0.0  # the weight of a broad component
+
+    @classmethod
+    def fit(cls, loo: LeaveOneOut, data: Data, textbook: bool) -> "Calibration":
+        """With `textbook`, a density stays as the posterior gives it."""
+        if isinstance(loo.distribution, Classes):
+            return cls(_temperature(loo.distribution, data))
+        if textbook:
+            return cls(np.ones(data.y.shape[1]))
+        # The noise level is itself uncertain: match the variance of a t with this many residuals.
+        gamma = np.maximum(data.counts, 1) @ loo.leverage
+        freedom = max(data.counts.sum() - gamma / data.y.shape[1], 4)
+        return cls(_widths(loo.distribution, data) * np.sqrt(freedom / (freedom - 2)), TAIL_WEIGHT)
+
+    def __call__(self, distribution: Distribution) -> Distribution:
+        narrowed = distribution.narrowed(self.narrowing)
+        if self.tail and isinstance(narrowed, Density):
+            return narrowed.with_tail(self.tail, TAIL_WIDTH)
+        return narrowed
 
 
 def _temperature(left_out: Classes, data: Data) -> Array:

@@ -42,7 +42,10 @@ def diagnose(fits: Sequence[Fit], data: Data, pit: Array | None) -> list[str]:
         if any(_p_constant_spread(scores[:, k], x, distribution.mean[:, k]) < level for k in noisy):
             messages.append(f"The noise level changes with the inputs; {TRY_MDN}")
         elif any(_p_gaussian_shape(scores[:, k]) < level for k in noisy):
-            messages.append(f"The residuals are skewed, heavy-tailed or multimodal; {TRY_MDN}")
+            messages.append(
+                f"The residuals are skewed, heavy-tailed or multimodal; {TRY_MDN} "
+                "A few wild values call for the student_t likelihood."
+            )
     return messages
 
 

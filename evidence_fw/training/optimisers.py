@@ -52,7 +52,7 @@ class LevenbergMarquardt:
         secants: list[tuple[Array, Array]] = []
         for index in range(self.steps):
             step = -_quasi_newton(gradient, secants, solve)
-            promised = -0.5 * gradient @ step
+            promised = -0.5 * float(gradient @ step)
             if promised < 1e-13 * (1 + abs(loss)):
                 break
             for shortening in range(12):

@@ -23,7 +23,7 @@ class Schedule:
     fix_beta: bool = False
 
     def for_one_network(self, n_rows: float) -> "Schedule":
-        """Stop sooner. The last slow gains help only a committee, which averages away their noise."""
+        """Stop sooner: the last slow gains help only a committee, which averages out noise."""
         tolerance = min(max(self.tolerance, 10 / n_rows), 0.03)
         return self if self.to_minimum else replace(self, tolerance=tolerance, patience=4)
 

@@ -35,7 +35,7 @@ class Trial(NamedTuple):
 
     @property
     def support(self) -> float:
-        """The log evidence, less the price of having chosen which inputs to use."""
+        """The log evidence, less the price of having fitted the alphas."""
         return self.fit.kept.log_evidence + self.log_hyperprior
 
     @property
@@ -43,7 +43,7 @@ class Trial(NamedTuple):
         """The worth of a network to a committee.
 
         The evidence charges one network for all that it could have fitted by chance. A committee
-        averages much of that away, so part of the charge for each well-determined weight is returned.
+        averages much of that away, so it gets a refund for each well-determined weight.
         """
         return self.support + 1.5 * self.fit.kept.gamma.sum()
 

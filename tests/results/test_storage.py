@@ -26,10 +26,10 @@ FITS = {
 }
 
 
-def predictions(model):
+def predictions(model, table=X):
     if hasattr(model, "classes_"):
-        return model.predict_proba(X)
-    return np.column_stack(model.predict(X, return_std=True))
+        return model.predict_proba(table)
+    return np.column_stack(model.predict(table, return_std=True))
 
 
 @pytest.fixture
@@ -78,3 +78,13 @@ def test_a_newer_format_asks_for_an_upgrade(saved):
     tree.to_netcdf(saved)
     with pytest.raises(ef.InputError, match="Upgrade"):
         ef.load(saved)
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_format_1_still_opens_and_predicts_the_same(name):
+    """These files were written once, by the first release. Never write them again."""
+    folder = Path(__file__).parent / "format_1"
+    expected = pd.read_csv(folder / f"{name}.csv", encoding="utf-8")
+    table = expected[list(X.columns)]
+    found = predictions(ef.load(folder / f"{name}.nc"), table)
+    assert_allclose(found, expected.drop(columns=X.columns), rtol=1e-8)

@@ -1,0 +1,36 @@
+"""The manual's Python runs as it stands, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+RUN_WITH_THEIR_COMMANDS = {"configuration", "data", "sweeps"}  # in tests/workflow and tests/data
+
+
+def text(page):
+    return page.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [p for p in PAGES if "```python" in text(p) and p.stem not in RUN_WITH_THEIR_COMMANDS],
+    ids=lambda page: page.stem,
+)
+def test_the_python(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    for code in re.findall(r"```python\n(.*?)```", text(page), re.DOTALL):
+        exec(code, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_links(page):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text(page)):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text(target), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
