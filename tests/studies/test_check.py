@@ -15,6 +15,7 @@ from evidence_fw.report.check import check_figure
 from evidence_fw.studies import sampling
 from evidence_fw.studies.agreement import convergence
 from evidence_fw.studies.verdict import Check
+from evidence_fw.training.calibration import Calibration
 
 ONE = {"n_members": 1, "random_state": 0, "n_jobs": 1}
 RNG = np.random.default_rng(0)
@@ -52,7 +53,7 @@ def test_a_linear_model_agrees_and_its_draws_have_the_closed_form(linear, agreed
 
 def test_it_judges_the_error_bars_that_users_get():
     model = ef.EvidenceRegressor(hidden=(), **ONE).fit(X, Y)
-    model.predictor_ = replace(model.predictor_, narrowing=np.array([0.7]))
+    model.predictor_ = replace(model.predictor_, calibration=Calibration(np.array([0.7])))
     found = ef.check(model, X, Y, draws=400)
     assert found.converged and not found.agrees and "too narrow" in found.headline
     expected = 2 * norm.cdf(0.7 * norm.ppf(0.95)) - 1
@@ -140,7 +141,7 @@ def test_refusals_come_before_sampling(linear, monkeypatch, arguments, options, 
 
 def test_a_missing_extra_is_named(linear, monkeypatch):
     monkeypatch.setitem(sys.modules, "nutpie", None)
-    with pytest.raises(ef.InputError, match=r"pip install 'evidence-fw\[check\]'"):
+    with pytest.raises(ef.InputError, match="pip install nutpie arviz"):
         ef.check(linear, X, Y, COUNTS)
 
 

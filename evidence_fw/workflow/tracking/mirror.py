@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import xarray as xr
+from mlflow import MlflowException
 from mlflow.entities import LoggedModelOutput, Run, RunTag
 from mlflow.models import Model
 from mlflow.utils.time import get_current_time_millis
@@ -48,7 +49,7 @@ class Mirror:
                 records.params(records.settings_of(tree)),
                 [RunTag(key, value) for key, value in tags.items()],
             )
-            self.client.log_inputs(run_id, [records.dataset(tree)])
+            self._log_dataset(run_id, tree)
             self.client.log_artifact(run_id, str(folder / RESULT_FILE))
             figures = stage_figures(folder, tree)
             self.client.log_artifacts(run_id, str(figures), "figures")
@@ -122,6 +123,12 @@ class Mirror:
             runs += page
             if not (token := page.token):
                 return runs
+
+    def _log_dataset(self, run_id: str, tree: xr.DataTree) -> None:
+        try:
+            self.client.log_inputs(run_id, [records.dataset(tree)])
+        except MlflowException:  # two runs that add the same new table at once collide
+            self.client.log_inputs(run_id, [records.dataset(tree)])
 
     def _log_model(self, run: Run, folder: Path, tree: xr.DataTree) -> None:
         run_id = run.info.run_id
