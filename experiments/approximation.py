@@ -22,7 +22,7 @@ from evidence_fw.report.style import BLUE, INK, ORANGE, legend, prepared
 from evidence_fw.studies.verdict import Check, agreeing_share, model_std_ratio, width_ratio
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
-DRAWS = 1800  # for the small committees; the default fit gets the default check
+DRAWS = 3000  # for the small committees; the default fit gets the default check
 PAIR = {"n_members": 2, "random_state": 0, "n_jobs": 1}
 SHOWN = "Wide gap, 1 unit, weak prior"
 

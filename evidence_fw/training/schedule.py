@@ -22,10 +22,12 @@ class Schedule:
     fix_alpha: bool = False
     fix_beta: bool = False
 
-    def for_one_network(self, n_rows: float) -> "Schedule":
-        """Stop sooner: the last slow gains help only a committee, which averages out noise."""
+    def for_one_network(self, n_weights: int, n_rows: float) -> "Schedule":
+        """A large one stops sooner: its last gains help only a committee, which averages noise."""
+        if self.to_minimum or n_weights < 200:
+            return self
         tolerance = min(max(self.tolerance, 10 / n_rows), 0.03)
-        return self if self.to_minimum else replace(self, tolerance=tolerance, patience=4)
+        return replace(self, tolerance=tolerance, patience=4)
 
     def stop_reason(self, evidences: Sequence[float], n_rows: float) -> str | None:
         earlier, recent = evidences[: -self.patience], evidences[-self.patience :]

@@ -63,9 +63,10 @@ def fit_committee(
     space = Space(choices, len(data), data.counts.sum())
     if space.needs_kronecker and schedule.curvature == "auto" and not schedule.exact_hessian:
         schedule = replace(schedule, curvature="kronecker")  # for all, so that they compare
-    if choices.n_members == 1:
-        schedule = schedule.for_one_network(data.counts.sum())
     is_open = len(space.first()) > 1
+    if choices.n_members == 1 and not is_open:
+        network = space.candidate(space.first()[0]).network
+        schedule = schedule.for_one_network(network.n_weights, data.counts.sum())
     if is_open and len(data) > 1.5 * SEARCH_ROWS:
         sample = data[np.random.default_rng(seed).choice(len(data), SEARCH_ROWS, replace=False)]
     trials: list[Trial] = []
