@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
@@ -42,9 +43,12 @@ class EvidenceClassifier(ClassifierMixin, EvidenceEstimator):
         return self.predict_distribution(X).mode
 
     def _checked_targets(self, y: Any) -> Array:
+        if isinstance(y, pd.Series) and y.hasnans:  # or its labels would turn into floats
+            return y.to_numpy(dtype=object)
         return column_or_1d(y, warn=True)
 
     def _describe_targets(self, y: Array, counts: Array, names: tuple[str, ...]) -> Targets:
+        y = pd.Series(y).infer_objects().to_numpy() if y.dtype == object else y
         check_classification_targets(y)
         classes = np.unique(y)
         if len(classes) < 2:

@@ -21,7 +21,11 @@ def checked_table(estimator: BaseEstimator, table: Any, fitting: bool) -> pd.Dat
         return table if hasattr(estimator, "feature_names_in_") else table.to_numpy(dtype=float)
     if isinstance(table, pd.DataFrame):
         validate_data(estimator, table, reset=fitting, skip_check_array=True)
-        return table.set_axis([f"x{index}" for index in range(table.shape[1])], axis=1)
+        # Numbered columns are named as an array's are, so that they match in any order.
+        is_numbered = set(table.columns) == set(positions := range(table.shape[1]))
+        return table.set_axis(
+            [f"x{n}" for n in (table.columns if is_numbered else positions)], axis=1
+        )
     return validate_data(
         estimator, table, reset=fitting, dtype=float, ensure_all_finite="allow-nan"
     )

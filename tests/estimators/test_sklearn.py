@@ -93,3 +93,18 @@ def test_an_impossible_setting_is_named(setting, table):
 def test_a_job_too_large_for_memory_is_refused_with_the_way_out(table):
     with pytest.raises(ef.InputError, match=r"needs about .* GB.*curvature='auto'"):
         ef.EvidenceRegressor(hidden=(1500, 1500), curvature="dense").fit(*table)
+
+
+def test_numbered_columns_match_in_any_order(table):
+    x = table[0][["dose", "noise"]].set_axis([0, 1], axis=1)
+    model = ef.EvidenceRegressor(**QUICK).fit(x, table[1])
+    assert_array_equal(model.predict(x[[1, 0]]), model.predict(x))
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [("boolean", "b"), ("Int64", "i"), (object, "i")])
+def test_labels_with_a_gap_keep_their_type(table, dtype, kind):
+    x, y = table
+    labels = pd.Series([None, *(int(value > 0) for value in y[1:])], dtype=dtype)
+    model = ef.EvidenceClassifier(**QUICK).fit(x, labels)
+    assert model.classes_.dtype.kind == kind
+    assert model.score(x[1:], y[1:] > 0) > 0.9
