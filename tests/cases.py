@@ -49,7 +49,7 @@ def random_case(name, hidden=(4,), activation="tanh", n_rows=23, seed=0):
     prior = make_prior("ard", network, "abc", likelihood.output_names)
     prior = replace(prior, alpha=rng.uniform(0.3, 3, len(prior.names)))
     y = rng.normal(size=(n_rows, likelihood.n_targets))
-    if likelihood.is_categorical:
+    if likelihood.name() in ("bernoulli", "categorical"):
         y = (y == y.max(axis=1, keepdims=True) if y.shape[1] > 1 else y > 0).astype(float)
     data = Data(rng.normal(size=(n_rows, 3)), y, rng.uniform(0.5, 2, n_rows))
     return Model(network, likelihood, prior, network.random_weights(rng)), data

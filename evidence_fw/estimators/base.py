@@ -116,6 +116,23 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
         check_is_fitted(self, "result_")
         write_result(self.result_, path)
 
+    def training_data(self, X: Any, y: Any, sample_weight: Any = None) -> Data:
+        """The training rows as the networks saw them. Any other rows are refused."""
+        predictor, values = self.predictor_, self._checked_targets(y)
+        x = predictor.network_inputs(checked_table(self, X, fitting=False))
+        counts, targets = row_counts(sample_weight, values, len(x)), predictor.targets
+        if np.size(values[0]) == len(targets.names):
+            rows, first = np.flatnonzero(counts), predictor.posteriors[0].model
+            data = Data(x[rows], targets.encoded(values[rows]), counts[rows])
+            found = first.penalty - first.loss(data) + counts.sum() * targets.log_jacobian
+            recorded = self.result_["fit"].dataset["log_likelihood"].values[0]
+            if np.isclose(found, recorded, rtol=1e-6, atol=1e-4):
+                return data
+        raise InputError(
+            "These are not the rows, targets and sample weights that the model was fitted on, "
+            "which its posterior depends on."
+        )
+
     def _distribution(self, X: Any, certain: bool = False) -> Distribution:
         check_is_fitted(self, "result_")
         x = self.predictor_.network_inputs(checked_table(self, X, fitting=False))

@@ -43,8 +43,8 @@ class EvidenceClassifier(ClassifierMixin, EvidenceEstimator):
         return self.predict_distribution(X).mode
 
     def _checked_targets(self, y: Any) -> Array:
-        if isinstance(y, pd.Series) and y.hasnans:  # or its labels would turn into floats
-            return y.to_numpy(dtype=object)
+        if isinstance(y, pd.Series | list | tuple) and pd.Series(y).hasnans:
+            return np.array(list(y), object)  # or labels would become floats, or NaN text
         return column_or_1d(y, warn=True)
 
     def _describe_targets(self, y: Array, counts: Array, names: tuple[str, ...]) -> Targets:

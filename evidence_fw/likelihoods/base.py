@@ -19,7 +19,6 @@ class Likelihood(ABC):
 
     n_targets: int
 
-    is_categorical: ClassVar[bool] = False
     learns_noise: ClassVar[bool] = False  # the network itself puts out the noise level
 
     @classmethod

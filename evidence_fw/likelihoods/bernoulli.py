@@ -1,7 +1,6 @@
 """Independent yes-or-no targets, each with a logit."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit
@@ -13,8 +12,6 @@ from evidence_fw.predictive import Classes
 
 @dataclass(frozen=True)
 class Bernoulli(Likelihood):
-    is_categorical: ClassVar[bool] = True
-
     def loss_and_gradient(self, outputs: Array, y: Array) -> tuple[Array, Array]:
         return (np.logaddexp(0, outputs) - y * outputs).sum(axis=1), expit(outputs) - y
 

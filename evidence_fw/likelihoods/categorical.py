@@ -1,7 +1,6 @@
 """One of several classes, by the softmax of a logit each."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -13,8 +12,6 @@ from evidence_fw.predictive import Classes
 
 @dataclass(frozen=True)
 class Categorical(Likelihood):
-    is_categorical: ClassVar[bool] = True
-
     def loss_and_gradient(self, outputs: Array, y: Array) -> tuple[Array, Array]:
         log_p = log_softmax(outputs, axis=1)
         return -(y * log_p).sum(axis=1), np.exp(log_p) - y

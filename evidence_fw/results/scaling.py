@@ -22,8 +22,11 @@ class Scaling:
         mean = share @ centred
         centred -= mean
         spread = np.sqrt(np.einsum("n,nc,nc->c", share, centred, centred))
-        scale = size * np.where(np.ptp(centred, axis=0) > 0, spread, 1)
-        return cls(size * mean, np.full_like(scale, scale.max()) if shared else scale)
+        varies = np.ptp(centred, axis=0) > 0
+        scale = size * np.where(varies, spread, 1)
+        if shared:
+            scale[:] = (scale[varies] if varies.any() else scale).max()
+        return cls(size * mean, scale)
 
     def __call__(self, values: Array) -> Array:
         scaled = np.subtract(values, self.offset, order="F")

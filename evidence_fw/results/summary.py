@@ -129,8 +129,8 @@ def _by_group(committee: Committee, values: Sequence[Array]) -> Array:
     """Align each member's (..., groups) values by group name, with NaN for a group it lacks."""
     position = {name: index for index, name in enumerate(_groups(committee))}
     aligned = [np.full((*own.shape[:-1], len(position)), np.nan) for own in values]
-    for (*_, fit), own, target in zip(committee.members, values, aligned, strict=True):
-        target[..., [position[name] for name in fit.posterior.model.prior.names]] = own
+    for member, own, target in zip(committee.members, values, aligned, strict=True):
+        target[..., [position[name] for name in member.fit.posterior.model.prior.names]] = own
     return _padded(aligned)
 
 

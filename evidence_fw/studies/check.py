@@ -9,10 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
 from evidence_fw.estimators.base import EvidenceEstimator
-from evidence_fw.estimators.inputs import checked_table, row_counts
+from evidence_fw.estimators.inputs import checked_table
 from evidence_fw.estimators.settings import is_count
 from evidence_fw.estimators.workers import Progress, Workers, one_blas_thread
-from evidence_fw.model import Data
 from evidence_fw.results.predictor import Predictor
 from evidence_fw.studies.agreement import comparison, convergence
 from evidence_fw.studies.sampling import Sampler, optional
@@ -60,7 +59,7 @@ def check(
         )
     optional("nutpie")
     predictor, rng = model.predictor_, np.random.default_rng(random_state)
-    data = _training_data(model, X, y, sample_weight)
+    data = model.training_data(X, y, sample_weight)
     places = {"at the data": _some(data.x, rng), "between rows": _midpoints(data.x, rng)}
     if at is not None:
         new = predictor.network_inputs(checked_table(model, at, fitting=False))
@@ -84,24 +83,6 @@ def check(
         "comparison": compared.assign(_only_input(predictor, x)),
     }
     return Check(xr.DataTree.from_dict(nodes))
-
-
-def _training_data(model: EvidenceEstimator, X: Any, y: Any, sample_weight: Any) -> Data:
-    """The rows as the networks saw them. They must give the likelihood that the fit recorded."""
-    predictor, values = model.predictor_, model._checked_targets(y)
-    x = predictor.network_inputs(checked_table(model, X, fitting=False))
-    counts, targets = row_counts(sample_weight, values, len(x)), predictor.targets
-    if np.size(values[0]) == len(targets.names):
-        rows, first = np.flatnonzero(counts), predictor.posteriors[0].model
-        data = Data(x[rows], targets.encoded(values[rows]), counts[rows])
-        found = first.penalty - first.loss(data) + counts.sum() * targets.log_jacobian
-        recorded = model.result_["fit"].dataset["log_likelihood"].values[0]
-        if np.isclose(found, recorded, rtol=1e-6, atol=1e-4):
-            return data
-    raise InputError(
-        "These are not the rows, targets and sample weights that the model was fitted on, which "
-        "its posterior depends on. To compare at other inputs, pass those as `at`."
-    )
 
 
 def _require_affordable(sampler: Sampler, max_minutes: float) -> None:

@@ -93,11 +93,9 @@ def evidence_surface(
     """
     model = _checked_model(estimator, member)
     fit = estimator.result_["fit"].dataset.isel(member=member)
-    data = _training_data(estimator, X, y, sample_weight)
+    data = estimator.training_data(X, y, sample_weight)
     spectrum = _Spectrum.of(model, data)
     shift = data.counts.sum() * estimator.predictor_.targets.log_jacobian
-    if not np.isclose(spectrum.log_normaliser - spectrum.misfit + shift, fit["log_likelihood"]):
-        raise InputError("These are not the rows that the model was fitted on.")
 
     several = {"alpha": len(model.prior.alpha) > 1, "beta": len(model.likelihood.scales) > 1}
     fitted = {name: 1.0 if several[name] else np.nanmax(fit[name]) for name in several}
@@ -138,15 +136,6 @@ def _checked_model(estimator: "EvidenceEstimator", member: int) -> Model:
             f"{model.network.n_weights:,}. Sweep evidence.alpha and evidence.beta instead."
         )
     return model
-
-
-def _training_data(estimator: "EvidenceEstimator", X: Any, y: Any, sample_weight: Any) -> Data:
-    from evidence_fw.estimators.inputs import row_counts
-
-    predictor, values = estimator.predictor_, np.asarray(y, dtype=float)
-    x = predictor.network_inputs(X if hasattr(X, "columns") else np.asarray(X))
-    counts = row_counts(sample_weight, values, len(x))
-    return Data(x, predictor.targets.encoded(values), counts)[counts > 0]
 
 
 def _axis(name: str, given: ArrayLike | None, fitted: float) -> Array:

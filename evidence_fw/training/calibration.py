@@ -14,6 +14,7 @@ WIDTHS = np.sqrt(np.linspace(0.95, 0.5, 10))
 FEWEST_ROWS = 50  # from which leave-one-out may narrow the intervals
 # Now and then a row defies the whole committee, and Gaussian tails would call it impossible.
 TAIL_WEIGHT, TAIL_WIDTH = 1e-3, 6.0
+MANY_TIES = 0.01  # the chance that two rows have the same target
 LOG_TEMPERATURES = np.linspace(-0.9, 0.7, 33)
 LOG_TEMPERATURE_STD = 0.3  # of its prior; separable classes would otherwise send it to zero
 
@@ -63,7 +64,7 @@ def _widths(left_out: Density, data: Data) -> Array:
     enough = 0.905 + 0.3 / np.sqrt(total) if total >= FEWEST_ROWS else np.inf
     factors = np.ones(data.y.shape[1])
     # Intervals cannot help covering a value that many rows share, so coverage then says nothing.
-    too_wide = np.array([chance_of_tie(column, data.counts) < 0.01 for column in data.y.T])
+    too_wide = np.array([chance_of_tie(column, data.counts) < MANY_TIES for column in data.y.T])
     for factor in WIDTHS:
         inside = np.abs(left_out.narrowed(np.full_like(factors, factor)).cdf(data.y) - 0.5) <= 0.45
         too_wide &= data.counts @ inside >= enough * total

@@ -33,7 +33,7 @@ def diagnose(fits: Sequence[Fit], data: Data, pit: Array | None) -> list[str]:
             "error bars include that spread, but the evidence and relevance are uncertain."
         )
     distribution = mix(members)
-    is_mixture = hasattr(models[0].likelihood, "n_components")
+    is_mixture = models[0].likelihood.learns_noise
     if pit is not None and isinstance(distribution, Density) and not is_mixture and len(x) >= 30:
         scores = ndtri(np.clip(pit[rows], 1e-6, 1 - 1e-6))
         # Residuals of noise-free data are the fit's own error, which has no reason to be Gaussian.

@@ -126,8 +126,11 @@ class Adam:
         for step in range(self.steps):
             batch = data.standing_for_all(self.rng.integers(len(data), size=self.BATCH))
             trace = model.network.forward(weights, batch.x)
-            slopes = batch.counts[:, None] * model.likelihood.gradient(trace.outputs, batch.y)
-            gradient = trace.gradient(slopes.astype(np.float32)) + precision * weights
+            _, slopes = model.likelihood.corrected_loss_and_gradient(
+                trace.outputs, batch.y, batch.hidden_errors
+            )
+            gradient = trace.gradient((batch.counts[:, None] * slopes).astype(np.float32))
+            gradient += precision * weights
             self.taken += 1
             self.mean += (1 - fast) * (gradient - self.mean)
             self.square += (1 - slow) * (gradient * gradient - self.square)

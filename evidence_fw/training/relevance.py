@@ -7,6 +7,7 @@ import numpy as np
 from evidence_fw.arrays import Array
 from evidence_fw.model import Data, Model
 from evidence_fw.predictive import Classes, mix
+from evidence_fw.training.canonical import merged
 
 N_ROWS = 512
 
@@ -18,18 +19,17 @@ def relevance(models: Sequence[Model], data: Data, columns: Array, n_columns: in
     row. `columns` gives each input's column. Unlike 1 / alpha it means the same under every prior,
     for a column of categories, and for a column that changes only the noise.
     """
-    rng = np.random.default_rng(0)
-    n_rows = min(N_ROWS, 2 * len(data))
+    rng, data = np.random.default_rng(0), merged(data)
     # Evenly spaced draws by count, in a random order; each row borrows from the one before it.
     edges = np.cumsum(data.counts)
-    rows = np.searchsorted(edges, edges[-1] * (rng.permutation(n_rows) + 0.5) / n_rows)
+    rows = np.searchsorted(edges, edges[-1] * (rng.permutation(N_ROWS) + 0.5) / N_ROWS)
     x, values = np.asfortranarray(data.x[rows]), np.zeros(n_columns)
     reference = _summary(models, x)
     for column in np.unique(columns):
         own = np.flatnonzero(columns == column)
         original = x[:, own]
         x[:, own] = np.roll(original, 1, axis=0)
-        values[column] = np.sqrt(((_summary(models, x) - reference) ** 2).sum() / (2 * n_rows))
+        values[column] = np.sqrt(((_summary(models, x) - reference) ** 2).sum() / (2 * N_ROWS))
         x[:, own] = original
     return values
 
@@ -38,7 +38,7 @@ def _summary(models: Sequence[Model], x: Array) -> Array:
     """Class probabilities, or each standardised target's mean and noise level, side by side."""
     distribution = mix([model.distribution(x) for model in models])
     if isinstance(distribution, Classes):
-        return distribution.probabilities
+        return distribution.probabilities / np.sqrt(2)  # what one class gains, another loses
     return (
         np.hstack([distribution.mean, distribution.noise_std]) / distribution.mean.shape[1] ** 0.5
     )

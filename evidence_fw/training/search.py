@@ -28,10 +28,12 @@ class Trial(NamedTuple):
     cell: Cell
     candidate: Candidate
     fit: Fit
+    log_hyperprior: float
 
-    @property
-    def log_hyperprior(self) -> float:
-        return self.fit.posterior.model.prior.log_hyperprior(self.fit.kept.gamma)
+    @classmethod
+    def of(cls, cell: Cell, job: Job, fit: Fit) -> "Trial":
+        price = fit.posterior.model.prior.log_hyperprior(fit.kept.gamma)
+        return cls(cell, job.candidate, fit, 0.0 if job.schedule.fix_alpha else price)
 
     @property
     def support(self) -> float:
@@ -60,8 +62,9 @@ def fit_committee(
     choices: Choices, data: Data, schedule: Schedule, seed: int, run: Runner
 ) -> Committee:
     data = sample = merged(data)
-    space = Space(choices, len(data), data.counts.sum())
-    if space.needs_kronecker and schedule.curvature == "auto" and not schedule.exact_hessian:
+    may_use_kronecker = schedule.curvature in ("auto", "kronecker") and not schedule.exact_hessian
+    space = Space(choices, len(data), data.counts.sum(), may_use_kronecker)
+    if space.needs_kronecker:
         schedule = replace(schedule, curvature="kronecker")  # for all, so that they compare
     is_open = len(space.first()) > 1
     if choices.n_members == 1 and not is_open:
@@ -76,8 +79,7 @@ def fit_committee(
             Job(space.candidate(cell), rows, schedule, (seed, len(trials) + index))
             for index, cell in enumerate(cells)
         ]
-        fits = run(jobs, purpose, share)
-        return [Trial(c, job.candidate, fit) for c, job, fit in zip(cells, jobs, fits, strict=True)]
+        return list(map(Trial.of, cells, jobs, run(jobs, purpose, share)))
 
     untried = space.first() if is_open else []
     while untried:
@@ -117,8 +119,8 @@ def _leaders(trials: list[Trial]) -> list[Cell]:
     best = _by_support(trials)[0]
     if not best.candidate.network.hidden:
         return [best.cell]
-    kind = best.cell.likelihood, best.cell.prior
-    networks = [t for t in trials if t.candidate.network.hidden and t.cell[1:3] == kind]
+    alike = [t for t in trials if t.cell.likelihood == best.cell.likelihood]
+    networks = [t for t in alike if t.cell.prior == best.cell.prior and t.candidate.network.hidden]
     return [trial.cell for trial in sorted(networks, key=lambda trial: -trial.merit)]
 
 

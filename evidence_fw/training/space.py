@@ -50,11 +50,12 @@ class Space:
     choices: Choices
     n_rows: int  # distinct ones
     n_counted: float
+    may_use_kronecker: bool
 
     @cached_property
     def needs_kronecker(self) -> bool:
         """Whether even small networks are too large to factorise, for many inputs and rows."""
-        if self.choices.hidden is not None or not self.choices.input_names:
+        if not self.may_use_kronecker or self.choices.hidden is not None:
             return False
         return any(self._side(self._network(size, 0, 1)) > LARGEST_SIDE for size in ((), (8,)))
 

@@ -108,3 +108,27 @@ def test_labels_with_a_gap_keep_their_type(table, dtype, kind):
     model = ef.EvidenceClassifier(**QUICK).fit(x, labels)
     assert model.classes_.dtype.kind == kind
     assert model.score(x[1:], y[1:] > 0) > 0.9
+
+
+def test_a_missing_label_in_a_list_is_no_class(table):
+    labels = ["a", "b", np.nan] * 40
+    assert list(ef.EvidenceClassifier(**QUICK).fit(table[0], labels).classes_) == ["a", "b"]
+
+
+def test_the_order_of_the_rows_does_not_matter(table):
+    x, y = table
+    one, other = (ef.EvidenceRegressor(**QUICK).fit(x[::step], y[::step]) for step in (1, -1))
+    assert_allclose(one.predict(x, True), other.predict(x, True), atol=1e-9)
+    assert_allclose(one.relevance_, other.relevance_, atol=1e-9)
+
+
+def test_a_lone_inputs_relevance_is_the_spread_of_the_probability(table):
+    x = table[0][["dose"]]
+    model = ef.EvidenceClassifier(**QUICK).fit(x, x.dose > 0)
+    assert model.relevance_["dose"] == pytest.approx(model.predict_proba(x)[:, 1].std(), rel=0.1)
+
+
+def test_a_constant_target_does_not_set_the_shared_scale(table):
+    x, y = table
+    model = ef.EvidenceRegressor(shared_noise=True, **QUICK).fit(x, np.c_[y, np.full(120, 1e7)])
+    assert model.noise_std_.max() < 0.2
