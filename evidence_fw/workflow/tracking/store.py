@@ -43,7 +43,7 @@ def environment(settings: TrackingSettings) -> AbstractContextManager:
 
 def connect(settings: TrackingSettings) -> tuple[MlflowClient, str]:
     """A client, and the id of the experiment to log to."""
-    for noisy in ("mlflow.store.db.utils", "alembic", "urllib3.connectionpool"):
+    for noisy in ("mlflow.store.db", "mlflow.utils.environment", "alembic", "urllib3"):
         logging.getLogger(noisy).setLevel(logging.ERROR)
     if settings.store_file and not settings.store_file.exists():
         _create_store(settings.store_file)
