@@ -1,7 +1,6 @@
 """`evidence-fw check`."""
 
 import argparse
-import warnings
 from pathlib import Path
 
 
@@ -26,6 +25,7 @@ def main(argv: list[str]) -> int:
     from evidence_fw.errors import InputError
     from evidence_fw.estimators.loading import from_result
     from evidence_fw.report.check import check_figure
+    from evidence_fw.report.style import save_figure
     from evidence_fw.results.storage import atomic_path
     from evidence_fw.studies.check import check
     from evidence_fw.workflow.config.request import read_options
@@ -47,8 +47,7 @@ def main(argv: list[str]) -> int:
     folder = run if run.is_dir() else run.parent
     draws, figure = folder / "check.nc", folder / "check.png"
     found.save(draws)
-    with atomic_path(figure) as temporary, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the font lacks some scripts
-        check_figure(found).savefig(temporary, dpi=130)
+    with atomic_path(figure) as temporary:
+        save_figure(check_figure(found), temporary, dpi=130)
     print(lines([("Draws", str(draws)), ("Figure", str(figure))], wrap=False))
     return int(not found.agrees)

@@ -98,7 +98,8 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
 
             posteriors = [member.fit.posterior for member in committee.members]
             checked = _checked_rows(len(data), seed)
-            data, loo = data[checked], leave_one_out(posteriors, data[checked])
+            data = data[checked]
+            loo = leave_one_out(posteriors, data)
             calibration = Calibration.fit(loo, data, len(posteriors) == 1 or schedule.fix_beta)
             bounds = np.array([x.min(axis=0), x.max(axis=0)])
             predictor = Predictor(encoder, inputs, targets, posteriors, calibration, bounds)

@@ -66,7 +66,7 @@ class Density:
 
     def with_tail(self, weight: float, width: float) -> "Density":
         """With one more component at the mean, `width` times as wide as the whole density."""
-        centre = np.einsum("nc,nct->nt", self.weights, self.centres)
+        centre = _mean(self.weights, self.centres)
         covariance = width**2 * self._variance[..., None] * np.eye(centre.shape[1])
         return self._respread(
             weights=np.c_[(1 - weight) * self.weights, np.full(len(self), weight)],
@@ -92,7 +92,7 @@ class Density:
 
     @property
     def mean(self) -> Array:
-        return self._shaped(np.einsum("nc,nct->nt", self.weights, self.centres))
+        return self._shaped(_mean(self.weights, self.centres))
 
     @property
     def std(self) -> Array:
@@ -133,7 +133,7 @@ class Density:
     def cdf(self, y: ArrayLike) -> Array:
         """Each target's own cumulative probability at `y`."""
         below = ndtr((self._observed(y)[:, None] - self.centres) / self.scales)
-        return self._shaped(np.einsum("nc,nct->nt", self.weights, below))
+        return self._shaped(_mean(self.weights, below))
 
     def quantile(self, q: ArrayLike) -> Array:
         """Each target's own quantiles, with the shape of `q` in front."""
@@ -187,6 +187,10 @@ def choose(probabilities: Array, n: int, rng: np.random.Generator) -> Array:
     return chosen
 
 
+def _mean(weights: Array, values: Array) -> Array:
+    """Over the components: (rows, components, targets) -> (rows, targets)."""
+    return np.einsum("nc,nct->nt", weights, values)
+
+
 def _total_variance(weights: Array, centres: Array, variances: Array) -> Array:
-    mean = np.einsum("nc,nct->nt", weights, centres)
-    return np.einsum("nc,nct->nt", weights, variances + (centres - mean[:, None]) ** 2)
+    return _mean(weights, variances + (centres - _mean(weights, centres)[:, None]) ** 2)

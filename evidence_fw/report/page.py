@@ -2,7 +2,6 @@
 
 import io
 import json
-import warnings
 from typing import Any
 
 import matplotlib
@@ -12,6 +11,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from evidence_fw.data.names import counted
+from evidence_fw.report.style import save_figure
 
 
 def render(template: str, **context: Any) -> str:
@@ -50,8 +50,7 @@ def _flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, str]:
 def _svg(figure: Figure) -> Markup:
     """The figure's text stays text, which matplotlib escapes and the browser's fonts draw."""
     buffer = io.StringIO()
-    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        figure.savefig(buffer, format="svg", dpi=150, metadata=metadata)
+        save_figure(figure, buffer, format="svg", dpi=150, metadata=metadata)
     return Markup("<svg" + buffer.getvalue().partition("<svg")[2])

@@ -1,5 +1,6 @@
 """What all figures share. Margins are fixed, because a layout engine doubles the drawing time."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,13 @@ def figure_of(plot: Callable[..., Axes], *arguments: Any, **options: Any) -> Fig
     figure = Figure(figsize=SIZE)
     plot(*arguments, ax=figure.add_axes((0.13, 0.135, 0.84, 0.77)), **options)
     return figure
+
+
+def save_figure(figure: Figure, target: Any, **options: Any) -> None:
+    """`savefig`, without warnings about users' names in scripts that the font lacks."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(target, **options)
 
 
 def prepared(ax: Axes | None, title: str, x: str = "", y: str = "") -> Axes:
