@@ -18,6 +18,9 @@ from evidence_fw.curvature.blocks import Sandwich
 from evidence_fw.curvature.dense import Dense, full_hessian
 from evidence_fw.curvature.hessian import data_hessian
 from evidence_fw.errors import InputError
+from evidence_fw.inference.evidence import assess, reestimate
+from evidence_fw.inference.optimisers import LBFGS
+from evidence_fw.inference.schedule import Schedule
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.likelihoods.bernoulli import Bernoulli
 from evidence_fw.likelihoods.categorical import Categorical
@@ -26,9 +29,6 @@ from evidence_fw.likelihoods.mixture import Mixture
 from evidence_fw.model import Data, Model
 from evidence_fw.network import Network
 from evidence_fw.priors import Prior
-from evidence_fw.training.evidence import assess, reestimate
-from evidence_fw.training.optimisers import LBFGS
-from evidence_fw.training.schedule import Schedule
 
 OUTPUT_FUNCTIONS = {"linear": lambda a: a, "logistic": expit, "softmax": lambda a: softmax(a, 1)}
 

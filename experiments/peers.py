@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from evidence_fw.arrays import Array
+from evidence_fw.fitted.scaling import Scaling
 from evidence_fw.predictive import Density
-from evidence_fw.results.scaling import Scaling
 
 Predict = Callable[[Array], Density]
 

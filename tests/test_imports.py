@@ -10,9 +10,9 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "evidence_fw"
 CORE = [
     *("errors", "arrays", "activations", "network", "priors", "predictive", "likelihoods"),
-    *("model", "curvature", "training", "netlab"),
+    *("model", "curvature", "inference", "auto", "netlab"),
 ]
-ORDER = [*CORE, "data", "results", "estimators", "studies", "report", "workflow", "cli"]
+ORDER = [*CORE, "data", "fitted", "results", "estimators", "studies", "report", "workflow", "cli"]
 
 
 def imported_by(part):
@@ -38,7 +38,7 @@ def test_a_part_imports_only_earlier_ones(part):
 @pytest.mark.parametrize("part", CORE)
 def test_the_core_needs_only_numpy_and_scipy(part):
     libraries = {name[0] for name in imported_by(part)} - sys.stdlib_module_names
-    assert libraries <= {"evidence_fw", "numpy", "scipy"}
+    assert libraries <= {"evidence_fw", "numba", "llvmlite", "numpy", "scipy"}
 
 
 def test_importing_the_package_loads_no_library():

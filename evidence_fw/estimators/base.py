@@ -18,23 +18,23 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from evidence_fw.arrays import Array
+from evidence_fw.auto.calibration import Calibration
+from evidence_fw.auto.search import fit_committee
 from evidence_fw.curvature.forms import form_of
 from evidence_fw.data.encoding import Encoder
 from evidence_fw.errors import InputError
 from evidence_fw.estimators.inputs import checked_table, row_counts, target_names
 from evidence_fw.estimators.settings import Settings
 from evidence_fw.estimators.workers import Progress, Workers, one_blas_thread
+from evidence_fw.fitted.predictor import Predictor
+from evidence_fw.fitted.scaling import Scaling, Targets
+from evidence_fw.inference.leave_one_out import leave_one_out
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.model import Data
 from evidence_fw.predictive import Distribution
 from evidence_fw.results.posteriors import predictor_nodes, read_predictor, to_json
-from evidence_fw.results.predictor import Predictor
-from evidence_fw.results.scaling import Scaling, Targets
 from evidence_fw.results.storage import FORMAT_VERSION, write_result
 from evidence_fw.results.summary import summary_nodes
-from evidence_fw.training.calibration import Calibration
-from evidence_fw.training.leave_one_out import leave_one_out
-from evidence_fw.training.search import fit_committee
 
 MOST_CHECKED_ROWS = 50_000  # for leave-one-out; past this a random sample tells as much
 

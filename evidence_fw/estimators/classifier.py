@@ -13,11 +13,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
 from evidence_fw.estimators.base import EvidenceEstimator
+from evidence_fw.fitted.scaling import Targets
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.likelihoods.bernoulli import Bernoulli
 from evidence_fw.likelihoods.categorical import Categorical
 from evidence_fw.model import Data
-from evidence_fw.results.scaling import Targets
 
 MAX_CLASSES = 200
 

@@ -12,12 +12,12 @@ from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
 from evidence_fw.estimators.base import EvidenceEstimator
 from evidence_fw.estimators.settings import AUTO, is_auto
+from evidence_fw.fitted.scaling import Scaling, Targets
+from evidence_fw.inference.schedule import Schedule
 from evidence_fw.likelihoods import Likelihood, available
 from evidence_fw.likelihoods.gaussian import STARTING_BETA, Gaussian
 from evidence_fw.likelihoods.mixture import Mixture, variance_floor
 from evidence_fw.model import Data
-from evidence_fw.results.scaling import Scaling, Targets
-from evidence_fw.training.schedule import Schedule
 
 COMPONENT_COUNTS = (1, 2, 3, 4, 6, 8)
 

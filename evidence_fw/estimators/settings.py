@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from evidence_fw.activations import ACTIVATIONS
+from evidence_fw.auto.space import Choices
 from evidence_fw.curvature.forms import POSTERIORS
 from evidence_fw.errors import InputError
+from evidence_fw.inference.optimisers import OPTIMISERS
+from evidence_fw.inference.schedule import SCHEDULES, Schedule
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.priors import PRIORS
-from evidence_fw.training.optimisers import OPTIMISERS
-from evidence_fw.training.schedule import SCHEDULES, Schedule
-from evidence_fw.training.space import Choices
 
 AUTO = "auto"
 

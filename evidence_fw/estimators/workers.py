@@ -9,9 +9,9 @@ import psutil
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from threadpoolctl import ThreadpoolController
 
+from evidence_fw.auto.jobs import Job
 from evidence_fw.errors import InputError
-from evidence_fw.training.evidence import Fit
-from evidence_fw.training.jobs import Job
+from evidence_fw.inference.evidence import Fit
 
 Progress = Callable[[float, str], None]
 

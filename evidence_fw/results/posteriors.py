@@ -8,16 +8,16 @@ import numpy as np
 import xarray as xr
 
 from evidence_fw.arrays import Array
+from evidence_fw.auto.calibration import Calibration
 from evidence_fw.curvature import Posterior
 from evidence_fw.curvature.forms import POSTERIORS, form_of
 from evidence_fw.data.encoding import Encoder
+from evidence_fw.fitted.predictor import Predictor
+from evidence_fw.fitted.scaling import Scaling, Targets
 from evidence_fw.likelihoods import available
 from evidence_fw.model import Model
 from evidence_fw.network import Network
 from evidence_fw.priors import Prior
-from evidence_fw.results.predictor import Predictor
-from evidence_fw.results.scaling import Scaling, Targets
-from evidence_fw.training.calibration import Calibration
 
 
 def predictor_nodes(predictor: Predictor) -> dict[str, xr.Dataset]:

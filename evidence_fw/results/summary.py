@@ -8,13 +8,13 @@ import xarray as xr
 from scipy.special import gammaln
 
 from evidence_fw.arrays import Array
+from evidence_fw.auto.diagnostics import diagnose
+from evidence_fw.auto.relevance import relevance
+from evidence_fw.auto.search import Committee
+from evidence_fw.fitted.predictor import Predictor
+from evidence_fw.inference.leave_one_out import LeaveOneOut
 from evidence_fw.model import Data
 from evidence_fw.predictive import Density
-from evidence_fw.results.predictor import Predictor
-from evidence_fw.training.diagnostics import diagnose
-from evidence_fw.training.leave_one_out import LeaveOneOut
-from evidence_fw.training.relevance import relevance
-from evidence_fw.training.search import Committee
 
 
 def summary_nodes(

@@ -10,9 +10,9 @@ import numpy as np
 import xarray as xr
 
 from evidence_fw.arrays import Array, row_chunks
+from evidence_fw.fitted.predictor import Predictor
 from evidence_fw.model import Model
 from evidence_fw.predictive import Classes, Density, Distribution, mix
-from evidence_fw.results.predictor import Predictor
 from evidence_fw.studies.sampling import drawn_models, optional
 
 LEVEL = 0.9

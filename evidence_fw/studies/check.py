@@ -12,7 +12,7 @@ from evidence_fw.estimators.base import EvidenceEstimator
 from evidence_fw.estimators.inputs import checked_table
 from evidence_fw.estimators.settings import is_count
 from evidence_fw.estimators.workers import Progress, Workers, one_blas_thread
-from evidence_fw.results.predictor import Predictor
+from evidence_fw.fitted.predictor import Predictor
 from evidence_fw.studies.agreement import comparison, convergence
 from evidence_fw.studies.sampling import Sampler, optional
 from evidence_fw.studies.verdict import Check

@@ -10,12 +10,12 @@ from scipy.special import expit, softmax
 from scipy.stats import norm
 
 import evidence_fw as ef
+from evidence_fw.auto.calibration import Calibration
 from evidence_fw.cli import main
 from evidence_fw.report.check import check_figure
 from evidence_fw.studies import sampling
 from evidence_fw.studies.agreement import convergence
 from evidence_fw.studies.verdict import Check
-from evidence_fw.training.calibration import Calibration
 
 ONE = {"n_members": 1, "random_state": 0, "n_jobs": 1}
 RNG = np.random.default_rng(0)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evidence_fw.auto.candidates import Candidate
+from evidence_fw.auto.canonical import merged
+from evidence_fw.auto.jobs import Job
+from evidence_fw.auto.space import Cell, Choices, Space
+from evidence_fw.inference.evidence import Fit
+from evidence_fw.inference.schedule import Schedule
 from evidence_fw.model import Data
-from evidence_fw.training.candidates import Candidate
-from evidence_fw.training.canonical import merged
-from evidence_fw.training.evidence import Fit
-from evidence_fw.training.jobs import Job
-from evidence_fw.training.schedule import Schedule
-from evidence_fw.training.space import Cell, Choices, Space
 
 # Runs independent jobs. For progress, it is told their purpose and their share of what remains.
 Runner = Callable[[list[Job], str, float], list[Fit]]

@@ -8,9 +8,9 @@ import numpy as np
 from evidence_fw.arrays import Array
 from evidence_fw.curvature import Curvature, Posterior
 from evidence_fw.curvature.forms import build_curvature, choose_form, curvature_sample, form_of
+from evidence_fw.inference.optimisers import make_optimiser
+from evidence_fw.inference.schedule import Schedule
 from evidence_fw.model import Data, Model
-from evidence_fw.training.optimisers import make_optimiser
-from evidence_fw.training.schedule import Schedule
 
 
 @dataclass(frozen=True)

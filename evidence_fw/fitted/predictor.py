@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from evidence_fw.arrays import Array, row_chunks
+from evidence_fw.auto.calibration import Calibration
 from evidence_fw.curvature import Posterior
 from evidence_fw.data.encoding import Encoder
+from evidence_fw.fitted.scaling import Scaling, Targets
 from evidence_fw.predictive import Classes, Distribution, mix, stack
-from evidence_fw.results.scaling import Scaling, Targets
-from evidence_fw.training.calibration import Calibration
 
 EVEN_DOUBT = 0.5  # the distance outside the training range, in ranges, that halves the confidence
 

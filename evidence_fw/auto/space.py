@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from evidence_fw.auto.candidates import Candidate
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.network import Network
-from evidence_fw.training.candidates import Candidate
 
 # Each has about twice the weights of the one before. None is the constant model.
 SIZES: tuple[tuple[int, ...] | None, ...] = (

@@ -8,8 +8,8 @@ import numpy as np
 
 from evidence_fw.arrays import Array
 from evidence_fw.curvature import Curvature
+from evidence_fw.inference.schedule import Schedule
 from evidence_fw.model import Data, Model
-from evidence_fw.training.schedule import Schedule
 
 OPTIMISERS = ("lm", "lbfgs", "adam")
 MEMORY = 20  # of past steps, for L-BFGS corrections

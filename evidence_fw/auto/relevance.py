@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from evidence_fw.arrays import Array
+from evidence_fw.auto.canonical import merged
 from evidence_fw.model import Data, Model
 from evidence_fw.predictive import Classes, mix
-from evidence_fw.training.canonical import merged
 
 N_ROWS = 512
 

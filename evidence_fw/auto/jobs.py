@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from evidence_fw.auto.candidates import Candidate
+from evidence_fw.auto.canonical import rounded
 from evidence_fw.curvature.forms import choose_form, numbers_needed
+from evidence_fw.inference.evidence import Fit, maximise_evidence, restated
+from evidence_fw.inference.schedule import Schedule
 from evidence_fw.model import Data
-from evidence_fw.training.candidates import Candidate
-from evidence_fw.training.canonical import rounded
-from evidence_fw.training.evidence import Fit, maximise_evidence, restated
-from evidence_fw.training.schedule import Schedule
 
 FIRST_ROWS = 40_000
 

@@ -1,0 +1,1 @@
+"""The textbook evidence procedure for one network: optimisers, the loop, leave-one-out."""
