@@ -1,7 +1,7 @@
 """A model is a network, a likelihood and a prior; here they meet the data."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,36 +10,7 @@ from evidence_fw.likelihoods import Likelihood
 from evidence_fw.network import Network, Trace
 from evidence_fw.predictive import Distribution
 from evidence_fw.priors import Prior
-
-
-@dataclass(frozen=True)
-class Data:
-    x: Array  # (rows, inputs)
-    y: Array  # (rows, targets); classes are one-hot
-    counts: Array  # (rows,) how many times each row counts
-    # Squared errors that the weights' uncertainty adds; see `Likelihood.hidden_errors`.
-    hidden_errors: Array | None = None
-
-    @classmethod
-    def unweighted(cls, x: Array, y: Array) -> "Data":
-        return cls(x, y, np.ones(len(x)))
-
-    @property
-    def labels(self) -> Array:
-        """For classes, each row's index among them."""
-        return self.y.argmax(axis=1) if self.y.shape[1] > 1 else self.y[:, 0]
-
-    def __len__(self) -> int:
-        return len(self.x)
-
-    def __getitem__(self, rows: slice | Array) -> "Data":
-        hidden_errors = None if self.hidden_errors is None else self.hidden_errors[rows]
-        return Data(self.x[rows], self.y[rows], self.counts[rows], hidden_errors)
-
-    def standing_for_all(self, rows: slice | Array) -> "Data":
-        """Some of the rows, counted so that sums over them estimate sums over all."""
-        part = self[rows]
-        return replace(part, counts=part.counts * (self.counts.sum() / part.counts.sum()))
+from evidence_fw.rows import Data
 
 
 @dataclass(frozen=True)
@@ -74,15 +45,13 @@ class Model:
         return 0.5 * float(self.prior.precision @ self.weights**2)
 
     def loss(self, data: Data) -> float:
-        losses = self.likelihood.loss(self.outputs(data.x), data.y)
+        losses = self.likelihood.loss(self.outputs(data.x), data)
         return self.penalty + float(data.counts @ losses)
 
     def loss_and_gradient(self, data: Data) -> tuple[float, Array]:
         loss, gradient = self.penalty, self.prior.precision * self.weights
         for trace, rows in self.traces(data):
-            losses, slopes = self.likelihood.corrected_loss_and_gradient(
-                trace.outputs, rows.y, rows.hidden_errors
-            )
+            losses, slopes = self.likelihood.loss_and_gradient(trace.outputs, rows)
             loss += float(rows.counts @ losses)
             gradient += trace.gradient(rows.counts[:, None] * slopes)
         return loss, gradient
@@ -93,7 +62,7 @@ class Model:
         for trace, rows in self.traces(data):
             product += trace.hessian_vector(
                 direction,
-                rows.counts[:, None] * self.likelihood.gradient(trace.outputs, rows.y),
-                rows.counts[:, None, None] * self.likelihood.hessian(trace.outputs, rows.y),
+                rows.counts[:, None] * self.likelihood.gradient(trace.outputs, rows),
+                rows.counts[:, None, None] * self.likelihood.hessian(trace.outputs, rows),
             )
         return product

@@ -26,9 +26,10 @@ from evidence_fw.likelihoods.bernoulli import Bernoulli
 from evidence_fw.likelihoods.categorical import Categorical
 from evidence_fw.likelihoods.gaussian import Gaussian
 from evidence_fw.likelihoods.mixture import Mixture
-from evidence_fw.model import Data, Model
+from evidence_fw.model import Model
 from evidence_fw.network import Network
 from evidence_fw.priors import Prior
+from evidence_fw.rows import Data
 
 OUTPUT_FUNCTIONS = {"linear": lambda a: a, "logistic": expit, "softmax": lambda a: softmax(a, 1)}
 

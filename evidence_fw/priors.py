@@ -7,15 +7,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln
 
 from evidence_fw.arrays import Array
 from evidence_fw.network import Network, flatten
 
 PRIORS = ("single", "layer", "ard")
 ALPHA_RANGE = (1e-4, 1e8)
-LOG_ALPHA_SPAN = 10.0  # the width of the flat prior on each log(alpha)
-IN_USE = 0.5  # the gamma from which a group counts as used
 INPUT_PREFIX = "input: "
 
 
@@ -40,33 +37,9 @@ class Prior:
         return np.bincount(self.group, values, len(self.names))
 
     def reestimated(self, weights: Array, gamma: Array) -> "Prior":
-        """MacKay's update `alpha = gamma / |w|^2`, from each group's gamma.
-
-        Plain ARD keeps about a third of all irrelevant inputs, which fit the noise by chance. So
-        each input is charged for a weight more, or for several where few of many inputs are in use:
-        little to a real one, decisive to a chance one.
-        """
-        n_inputs, n_kept = self._inputs_in_use(gamma)
-        charge = max(1, 2 * np.log((n_inputs - n_kept + 1) / (n_kept + 2)))
-        charged = gamma + charge * self.is_input * np.tanh(gamma)
-        alpha = np.maximum(charged, 1e-12) / (self.total(weights**2) + 1e-300)
+        """MacKay's update `alpha = gamma / |w|^2`, from each group's gamma."""
+        alpha = np.maximum(gamma, 1e-12) / (self.total(weights**2) + 1e-300)
         return replace(self, alpha=np.clip(alpha, *ALPHA_RANGE))
-
-    def log_hyperprior(self, gamma: Array) -> float:
-        """The price of having fitted the alphas.
-
-        Each group in use pays for fixing log(alpha) to within `sqrt(2 / gamma)` of a broad range.
-        ARD's inputs pay that once, and for which of them are in use: any count is as likely as
-        another, then any such set.
-        """
-        pooled = np.append(gamma[~self.is_input], gamma[self.is_input].sum())
-        widths = np.sqrt(4 * np.pi / pooled[pooled > IN_USE])
-        n_inputs, n_kept = self._inputs_in_use(gamma)
-        of_inputs = betaln(n_kept + 1, n_inputs - n_kept + 1) if n_inputs > 1 else 0.0
-        return float(np.log(widths / LOG_ALPHA_SPAN).sum() + of_inputs)
-
-    def _inputs_in_use(self, gamma: Array) -> tuple[int, int]:
-        return int(self.is_input.sum()), int((gamma[self.is_input] > IN_USE).sum())
 
 
 def make_prior(

@@ -7,8 +7,8 @@ from evidence_fw.curvature.dense import Dense
 from evidence_fw.curvature.hessian import data_hessian
 from evidence_fw.data.examples import example_table
 from evidence_fw.inference.evidence import assess
-from evidence_fw.model import Data
 from evidence_fw.report.style import BLUE, GREY, ORANGE, legend, prepared
+from evidence_fw.rows import Data
 
 predictor = run(
     "data=sine data.test_fraction=0 evidence=classic "

@@ -8,7 +8,7 @@ from sklearn.datasets import make_friedman1
 
 import evidence_fw as ef
 from evidence_fw.curvature.kronecker import Kronecker
-from evidence_fw.model import Data
+from evidence_fw.rows import Data
 
 if __name__ == "__main__":
     x, y = make_friedman1(2000, noise=1, random_state=0)

@@ -18,9 +18,10 @@ import evidence_fw as ef
 from evidence_fw.curvature.hessian import data_hessian
 from evidence_fw.likelihoods.gaussian import Gaussian
 from evidence_fw.likelihoods.mixture import Mixture
-from evidence_fw.model import Data, Model
+from evidence_fw.model import Model
 from evidence_fw.network import Network
 from evidence_fw.priors import make_prior
+from evidence_fw.rows import Data
 
 RNG = np.random.default_rng(0)
 N_SPLITS = 6

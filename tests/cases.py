@@ -5,9 +5,10 @@ from dataclasses import fields, replace
 import numpy as np
 
 from evidence_fw.likelihoods import available
-from evidence_fw.model import Data, Model
+from evidence_fw.model import Model
 from evidence_fw.network import Network
 from evidence_fw.priors import make_prior
+from evidence_fw.rows import Data
 
 # Values for each field that a likelihood may have; a new likelihood is tested with no edit here.
 SETTINGS = {

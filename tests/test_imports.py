@@ -9,7 +9,17 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "evidence_fw"
 CORE = [
-    *("errors", "arrays", "activations", "network", "priors", "predictive", "likelihoods"),
+    *(
+        "errors",
+        "arrays",
+        "compiled",
+        "rows",
+        "activations",
+        "network",
+        "priors",
+        "predictive",
+        "likelihoods",
+    ),
     *("model", "curvature", "inference", "auto", "netlab"),
 ]
 ORDER = [*CORE, "data", "fitted", "results", "estimators", "studies", "report", "workflow", "cli"]

@@ -7,8 +7,8 @@ import numpy as np
 from evidence_fw.arrays import Array
 from evidence_fw.inference.leave_one_out import LeaveOneOut
 from evidence_fw.likelihoods.mixture import chance_of_tie
-from evidence_fw.model import Data
 from evidence_fw.predictive import Classes, Density, Distribution
+from evidence_fw.rows import Data
 
 WIDTHS = np.sqrt(np.linspace(0.95, 0.5, 10))
 FEWEST_ROWS = 50  # from which leave-one-out may narrow the intervals

@@ -9,9 +9,10 @@ from evidence_fw.inference.schedule import Schedule
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.likelihoods.gaussian import STARTING_BETA, Gaussian
 from evidence_fw.likelihoods.mixture import Mixture
-from evidence_fw.model import Data, Model
+from evidence_fw.model import Model
 from evidence_fw.network import Network, flatten
 from evidence_fw.priors import make_prior
+from evidence_fw.rows import Data
 
 # Training smooths a rough start readily, but seldom finds fine detail from a smooth one.
 FIRST_LAYER_GAIN = 2.0

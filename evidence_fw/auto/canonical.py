@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from evidence_fw.arrays import Array
-from evidence_fw.model import Data
+from evidence_fw.rows import Data
 
 KEPT_BITS = 15
 

@@ -8,8 +8,8 @@ from scipy.special import chdtrc, ndtri
 from evidence_fw.arrays import Array
 from evidence_fw.inference.evidence import Fit
 from evidence_fw.inference.schedule import OUT_OF_CYCLES
-from evidence_fw.model import Data
 from evidence_fw.predictive import Density, mix
+from evidence_fw.rows import Data
 
 FALSE_ALARMS = 0.01  # the chance that one test of the residuals fires on Gaussian noise
 MAX_ROWS = 2000  # beyond this the tests would flag departures too small to matter

@@ -9,7 +9,7 @@ from evidence_fw.auto.canonical import rounded
 from evidence_fw.curvature.forms import choose_form, numbers_needed
 from evidence_fw.inference.evidence import Fit, maximise_evidence, restated
 from evidence_fw.inference.schedule import Schedule
-from evidence_fw.model import Data
+from evidence_fw.rows import Data
 
 FIRST_ROWS = 40_000
 

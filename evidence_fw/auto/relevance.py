@@ -6,8 +6,9 @@ import numpy as np
 
 from evidence_fw.arrays import Array
 from evidence_fw.auto.canonical import merged
-from evidence_fw.model import Data, Model
+from evidence_fw.model import Model
 from evidence_fw.predictive import Classes, mix
+from evidence_fw.rows import Data
 
 N_ROWS = 512
 

@@ -11,9 +11,10 @@ from evidence_fw.auto.candidates import Candidate
 from evidence_fw.auto.canonical import merged
 from evidence_fw.auto.jobs import Job
 from evidence_fw.auto.space import Cell, Choices, Space
+from evidence_fw.auto.sparsity import charged_update, log_hyperprior
 from evidence_fw.inference.evidence import Fit
 from evidence_fw.inference.schedule import Schedule
-from evidence_fw.model import Data
+from evidence_fw.rows import Data
 
 # Runs independent jobs. For progress, it is told their purpose and their share of what remains.
 Runner = Callable[[list[Job], str, float], list[Fit]]
@@ -32,7 +33,7 @@ class Trial(NamedTuple):
 
     @classmethod
     def of(cls, cell: Cell, job: Job, fit: Fit) -> "Trial":
-        price = fit.posterior.model.prior.log_hyperprior(fit.kept.gamma)
+        price = log_hyperprior(fit.posterior.model.prior, fit.kept.gamma)
         return cls(cell, job.candidate, fit, 0.0 if job.schedule.fix_alpha else price)
 
     @property
@@ -62,6 +63,7 @@ def fit_committee(
     choices: Choices, data: Data, schedule: Schedule, seed: int, run: Runner
 ) -> Committee:
     data = sample = merged(data)
+    schedule = replace(schedule, update_alpha=charged_update)
     may_use_kronecker = schedule.curvature in ("auto", "kronecker") and not schedule.exact_hessian
     space = Space(choices, len(data), data.counts.sum(), may_use_kronecker)
     if space.needs_kronecker:

@@ -19,9 +19,10 @@ from evidence_fw.curvature.base import (
     inverse_from_cholesky,
     solve_with_cholesky,
 )
-from evidence_fw.model import Data, Model
+from evidence_fw.model import Model
 from evidence_fw.network import Trace
 from evidence_fw.priors import prior_blocks
+from evidence_fw.rows import Data
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class DataSpacePosterior(Posterior):
 class DataSpace(Curvature):
     def __init__(self, model: Model, data: Data) -> None:
         trace, likelihood = model.network.forward(model.weights, data.x), model.likelihood
-        fisher = data.counts[:, None, None] * likelihood.fisher(trace.outputs, data.y)
+        fisher = data.counts[:, None, None] * likelihood.fisher(trace.outputs, data)
         self.x, self.scales = data.x, likelihood.scales
         self.observed = _Observations(trace, _square_roots(fisher))
 

@@ -16,8 +16,9 @@ from evidence_fw.curvature.base import (
 )
 from evidence_fw.curvature.blocks import Sandwich, numbers_per_row
 from evidence_fw.curvature.hessian import data_hessian
-from evidence_fw.model import Data, Model
+from evidence_fw.model import Model
 from evidence_fw.network import Trace
+from evidence_fw.rows import Data
 
 
 @dataclass(frozen=True)

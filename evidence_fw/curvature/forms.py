@@ -6,8 +6,9 @@ from evidence_fw.curvature.base import Curvature, Posterior
 from evidence_fw.curvature.data_space import DataSpace, DataSpacePosterior
 from evidence_fw.curvature.dense import Dense, DensePosterior
 from evidence_fw.curvature.kronecker import Kronecker, KroneckerPosterior
-from evidence_fw.model import Data, Model
+from evidence_fw.model import Model
 from evidence_fw.network import Network
+from evidence_fw.rows import Data
 
 POSTERIORS: dict[str, type[Posterior]] = {
     "dense": DensePosterior,

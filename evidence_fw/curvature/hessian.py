@@ -10,8 +10,9 @@ from evidence_fw.curvature.blocks import (
     top_unit_pairs,
     unit_pairs,
 )
-from evidence_fw.model import Data, Model
+from evidence_fw.model import Model
 from evidence_fw.network import Network, Trace, flatten
+from evidence_fw.rows import Data
 
 
 def data_hessian(model: Model, data: Data, exact: bool = False) -> list[Array]:
@@ -27,12 +28,12 @@ def _part(model: Model, data: Data, part: int, exact: bool) -> Array:
     blocks, bends = BlockSum(network), _BendTerms(network)
     for whole, rows in model.traces(data, numbers_per_row(network)):
         trace, counts = whole.restricted(own), rows.counts[:, None] / likelihood.scales[part]
-        middle = counts[:, None] * output_hessian(whole.outputs, rows.y)[:, own, own]
+        middle = counts[:, None] * output_hessian(whole.outputs, rows)[:, own, own]
         right = trace.backward(np.ascontiguousarray(middle.T))
         known = top_unit_pairs(trace, right) if network.n_outputs > 2 else None
         blocks.add(trace.inputs, unit_pairs(trace.sensitivities(), right, known))
         if exact:
-            bends.add(trace, counts * likelihood.gradient(whole.outputs, rows.y)[:, own], blocks)
+            bends.add(trace, counts * likelihood.gradient(whole.outputs, rows)[:, own], blocks)
     return _embedded(bends.added_to(blocks.matrix()), model.network, own)
 
 

@@ -13,9 +13,10 @@ import numpy as np
 
 from evidence_fw.arrays import Array
 from evidence_fw.curvature.base import Curvature, Posterior
-from evidence_fw.model import Data, Model
+from evidence_fw.model import Model
 from evidence_fw.network import Trace
 from evidence_fw.priors import Block, prior_blocks
+from evidence_fw.rows import Data
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Kronecker(Curvature):
         self.units = [np.zeros((n_parts, units, units)) for units, _ in network.shapes]
         total = data.counts.sum()
         for trace, rows in model.traces(data):
-            fisher = rows.counts * likelihood.fisher(trace.outputs, rows.y).T
+            fisher = rows.counts * likelihood.fisher(trace.outputs, rows).T
             weighted = trace.backward(fisher.astype(trace.outputs.dtype, order="C"))
             for layer, sensitivity in enumerate(trace.sensitivities()):
                 scaled = trace.inputs[layer] * np.sqrt(rows.counts / total, dtype=sensitivity.dtype)

@@ -30,11 +30,11 @@ from evidence_fw.fitted.predictor import Predictor
 from evidence_fw.fitted.scaling import Scaling, Targets
 from evidence_fw.inference.leave_one_out import leave_one_out
 from evidence_fw.likelihoods import Likelihood
-from evidence_fw.model import Data
 from evidence_fw.predictive import Distribution
 from evidence_fw.results.posteriors import predictor_nodes, read_predictor, to_json
 from evidence_fw.results.storage import FORMAT_VERSION, write_result
 from evidence_fw.results.summary import summary_nodes
+from evidence_fw.rows import Data
 
 MOST_CHECKED_ROWS = 50_000  # for leave-one-out; past this a random sample tells as much
 

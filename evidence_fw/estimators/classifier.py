@@ -17,7 +17,7 @@ from evidence_fw.fitted.scaling import Targets
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.likelihoods.bernoulli import Bernoulli
 from evidence_fw.likelihoods.categorical import Categorical
-from evidence_fw.model import Data
+from evidence_fw.rows import Data
 
 MAX_CLASSES = 200
 

@@ -17,7 +17,7 @@ from evidence_fw.inference.schedule import Schedule
 from evidence_fw.likelihoods import Likelihood, available
 from evidence_fw.likelihoods.gaussian import STARTING_BETA, Gaussian
 from evidence_fw.likelihoods.mixture import Mixture, variance_floor
-from evidence_fw.model import Data
+from evidence_fw.rows import Data
 
 COMPONENT_COUNTS = (1, 2, 3, 4, 6, 8)
 

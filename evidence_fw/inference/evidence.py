@@ -10,7 +10,8 @@ from evidence_fw.curvature import Curvature, Posterior
 from evidence_fw.curvature.forms import build_curvature, choose_form, curvature_sample, form_of
 from evidence_fw.inference.optimisers import make_optimiser
 from evidence_fw.inference.schedule import Schedule
-from evidence_fw.model import Data, Model
+from evidence_fw.model import Model
+from evidence_fw.rows import Data
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def assess(posterior: Posterior, outputs: Array, data: Data) -> Cycle:
     """log evidence = log likelihood - w'Aw / 2 - (log|H| - log|A|) / 2."""
     model = posterior.model
     return Cycle(
-        log_likelihood=-float(data.counts @ model.likelihood.loss(outputs, data.y)),
+        log_likelihood=-float(data.counts @ model.likelihood.loss(outputs, data)),
         log_occam=-model.penalty - 0.5 * posterior.log_determinant,
         alpha=model.prior.alpha,
         beta=model.likelihood.scales,
@@ -100,10 +101,10 @@ def reestimate(
     model = posterior.model
     prior, likelihood = model.prior, model.likelihood
     if not schedule.fix_alpha:
-        prior = prior.reestimated(model.weights, posterior.gamma)
+        prior = schedule.update_alpha(prior, model.weights, posterior.gamma)
     if not schedule.fix_beta:
         gamma = curvature.gamma_by_part(posterior)
-        likelihood = likelihood.reestimated(outputs, data.y, data.counts, gamma)
+        likelihood = likelihood.reestimated(outputs, data, gamma)
     return replace(model, prior=prior, likelihood=likelihood)
 
 
@@ -113,4 +114,4 @@ def with_hidden_errors(data: Data, posterior: Posterior) -> Data:
     if not likelihood.learns_noise:
         return data
     outputs, covariance = posterior.output_moments(data.x)
-    return replace(data, hidden_errors=likelihood.hidden_errors(outputs, data.y, covariance))
+    return data.with_extras(hidden_errors=likelihood.hidden_errors(outputs, data, covariance))

@@ -7,8 +7,8 @@ import numpy as np
 
 from evidence_fw.arrays import Array, row_chunks
 from evidence_fw.curvature import Posterior
-from evidence_fw.model import Data
 from evidence_fw.predictive import Classes, Distribution, mix, stack
+from evidence_fw.rows import Data
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ def _without(posterior: Posterior, data: Data) -> tuple[Distribution, Array, Arr
     likelihood = posterior.model.likelihood
     mean, covariance = posterior.output_moments(data.x)
     once = np.minimum(data.counts, 1)[:, None]  # a row that counts twice loses one of the two
-    pull = once * likelihood.gradient(mean, data.y)
-    hat = covariance @ (once[:, None] * likelihood.fisher(mean, data.y))
+    pull = once * likelihood.gradient(mean, data)
+    hat = covariance @ (once[:, None] * likelihood.fisher(mean, data))
     leverage = np.einsum("nkk->n", hat)
     # Only rounding or an approximate curvature can put a row's leverage at one or above.
     kept = np.eye(mean.shape[1]) - hat / np.maximum(_radius(hat, leverage) + 1e-9, 1)[:, None, None]

@@ -9,7 +9,8 @@ import numpy as np
 from evidence_fw.arrays import Array
 from evidence_fw.curvature import Curvature
 from evidence_fw.inference.schedule import Schedule
-from evidence_fw.model import Data, Model
+from evidence_fw.model import Model
+from evidence_fw.rows import Data
 
 OPTIMISERS = ("lm", "lbfgs", "adam")
 MEMORY = 20  # of past steps, for L-BFGS corrections
@@ -126,9 +127,7 @@ class Adam:
         for step in range(self.steps):
             batch = data.standing_for_all(self.rng.integers(len(data), size=self.BATCH))
             trace = model.network.forward(weights, batch.x)
-            _, slopes = model.likelihood.corrected_loss_and_gradient(
-                trace.outputs, batch.y, batch.hidden_errors
-            )
+            _, slopes = model.likelihood.loss_and_gradient(trace.outputs, batch)
             gradient = trace.gradient((batch.counts[:, None] * slopes).astype(np.float32))
             gradient += precision * weights
             self.taken += 1

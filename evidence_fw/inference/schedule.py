@@ -1,7 +1,10 @@
 """How one network is trained: the settings of the evidence loop, and when it stops."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+
+from evidence_fw.arrays import Array
+from evidence_fw.priors import Prior
 
 CONVERGED, PEAKED, OUT_OF_CYCLES = "converged", "evidence peaked", "cycle limit"
 
@@ -21,6 +24,7 @@ class Schedule:
     tolerance: float = 1e-3  # the least gain that counts, in nats per row
     fix_alpha: bool = False
     fix_beta: bool = False
+    update_alpha: Callable[[Prior, Array, Array], Prior] = Prior.reestimated
 
     def for_one_network(self, n_weights: int, n_rows: float) -> "Schedule":
         """A large one stops sooner: its last gains help only a committee, which averages noise."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from evidence_fw.arrays import Array
 from evidence_fw.predictive import Distribution
+from evidence_fw.rows import Data
 
 
 @dataclass(frozen=True)
@@ -49,40 +50,34 @@ class Likelihood(ABC):
         return np.zeros(self.n_outputs)
 
     @abstractmethod
-    def loss_and_gradient(self, outputs: Array, y: Array) -> tuple[Array, Array]:
+    def loss_and_gradient(self, outputs: Array, rows: Data) -> tuple[Array, Array]:
         """The negative log-likelihood, (rows,), and its derivatives, (rows, n_outputs)."""
 
-    def loss(self, outputs: Array, y: Array) -> Array:
-        return self.loss_and_gradient(outputs, y)[0]
+    def loss(self, outputs: Array, rows: Data) -> Array:
+        return self.loss_and_gradient(outputs, rows)[0]
 
-    def gradient(self, outputs: Array, y: Array) -> Array:
-        return self.loss_and_gradient(outputs, y)[1]
+    def gradient(self, outputs: Array, rows: Data) -> Array:
+        return self.loss_and_gradient(outputs, rows)[1]
 
     @abstractmethod
-    def hessian(self, outputs: Array, y: Array) -> Array:
+    def hessian(self, outputs: Array, rows: Data) -> Array:
         """Exact second derivatives of the loss, (rows, n_outputs, n_outputs)."""
 
-    def fisher(self, outputs: Array, y: Array) -> Array:
+    def fisher(self, outputs: Array, rows: Data) -> Array:
         """A positive semi-definite stand-in for `hessian`; the same where the loss is convex."""
-        return self.hessian(outputs, y)
+        return self.hessian(outputs, rows)
 
-    def reestimated(self, outputs: Array, y: Array, counts: Array, gamma: Array) -> Self:
+    def reestimated(self, outputs: Array, rows: Data, gamma: Array) -> Self:
         """Update the likelihood's own hyperparameters; `gamma` has one value per scale."""
         return self
 
-    def hidden_errors(self, outputs: Array, y: Array, covariance: Array) -> Array:
+    def hidden_errors(self, outputs: Array, rows: Data, covariance: Array) -> Array:
         """For `learns_noise`: the squared errors that fitting has hidden from each row's residual.
 
         Beta is corrected for them by `N - gamma`. A network that learns the noise level must be
         shown them, or it would take every row that it has fitted for a precise one.
         """
         raise NotImplementedError
-
-    def corrected_loss_and_gradient(
-        self, outputs: Array, y: Array, hidden_errors: Array | None
-    ) -> tuple[Array, Array]:
-        """`loss_and_gradient`, with those errors added to the residuals' squares."""
-        return self.loss_and_gradient(outputs, y)
 
     @abstractmethod
     def predictive(self, mean: Array, covariance: Array) -> Distribution:

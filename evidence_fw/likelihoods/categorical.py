@@ -8,15 +8,16 @@ from scipy.special import log_softmax, softmax
 from evidence_fw.arrays import Array
 from evidence_fw.likelihoods.base import Likelihood, diagonal_matrices
 from evidence_fw.predictive import Classes
+from evidence_fw.rows import Data
 
 
 @dataclass(frozen=True)
 class Categorical(Likelihood):
-    def loss_and_gradient(self, outputs: Array, y: Array) -> tuple[Array, Array]:
+    def loss_and_gradient(self, outputs: Array, rows: Data) -> tuple[Array, Array]:
         log_p = log_softmax(outputs, axis=1)
-        return -(y * log_p).sum(axis=1), np.exp(log_p) - y
+        return -(rows.y * log_p).sum(axis=1), np.exp(log_p) - rows.y
 
-    def hessian(self, outputs: Array, y: Array) -> Array:
+    def hessian(self, outputs: Array, rows: Data) -> Array:
         return softmax_curvature(softmax(outputs, axis=1))
 
     def predictive(self, mean: Array, covariance: Array) -> Classes:

@@ -8,6 +8,7 @@ import numpy as np
 from evidence_fw.arrays import Array
 from evidence_fw.likelihoods.base import Likelihood, diagonal_matrices
 from evidence_fw.predictive import Density
+from evidence_fw.rows import Data
 
 # Targets are standardised. Noise-free data would otherwise drive beta to infinity.
 BETA_RANGE = (1e-2, 1e12)
@@ -22,16 +23,18 @@ class Gaussian(Likelihood):
     def scales(self) -> Array:
         return self.beta
 
-    def loss_and_gradient(self, outputs: Array, y: Array) -> tuple[Array, Array]:
-        residual = outputs - y
+    def loss_and_gradient(self, outputs: Array, rows: Data) -> tuple[Array, Array]:
+        residual = outputs - rows.y
         gradient = self.beta * residual
         return 0.5 * (gradient * residual - np.log(self.beta / (2 * np.pi))).sum(axis=1), gradient
 
-    def hessian(self, outputs: Array, y: Array) -> Array:
+    def hessian(self, outputs: Array, rows: Data) -> Array:
         return diagonal_matrices(np.broadcast_to(self.beta, outputs.shape))
 
-    def reestimated(self, outputs: Array, y: Array, counts: Array, gamma: Array) -> Self:
-        return self.with_squared_errors(counts @ (outputs - y) ** 2, counts.sum(), gamma)
+    def reestimated(self, outputs: Array, rows: Data, gamma: Array) -> Self:
+        return self.with_squared_errors(
+            rows.counts @ (outputs - rows.y) ** 2, rows.counts.sum(), gamma
+        )
 
     def with_squared_errors(self, squares: Array, n_rows: float, gamma: Array) -> Self:
         """MacKay's update `beta = (N - gamma) / (2 E_D)`, from each target's summed squares."""

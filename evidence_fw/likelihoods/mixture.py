@@ -13,6 +13,7 @@ from evidence_fw.arrays import Array
 from evidence_fw.likelihoods.base import Likelihood, diagonal_matrices
 from evidence_fw.likelihoods.categorical import softmax_curvature
 from evidence_fw.predictive import Density
+from evidence_fw.rows import Data
 
 # Keeps squared errors over variances, and their squares, within floating point.
 LOG_VARIANCE_LIMIT = 150.0
@@ -78,25 +79,21 @@ class Mixture(Likelihood):
         log_total, weights = _normalised(logits)
         return Components(weights, logits - log_total, centres, variances, excess / variances)
 
-    def loss_and_gradient(self, outputs: Array, y: Array) -> tuple[Array, Array]:
-        return self.corrected_loss_and_gradient(outputs, y, None)
-
-    def corrected_loss_and_gradient(
-        self, outputs: Array, y: Array, hidden_errors: Array | None
-    ) -> tuple[Array, Array]:
+    def loss_and_gradient(self, outputs: Array, rows: Data) -> tuple[Array, Array]:
+        hidden_errors = rows.extras.get("hidden_errors")
         parts = self.components(outputs)
-        loss, shares = _responsibilities(parts, y)
-        centre, spread = (shares[:, :, None] * score for score in _scores(parts, y))
+        loss, shares = _responsibilities(parts, rows.y)
+        centre, spread = (shares[:, :, None] * score for score in _scores(parts, rows.y))
         if hidden_errors is not None:
             terms = 0.5 * hidden_errors / parts.variances
             loss, spread = loss + terms.sum(axis=(1, 2)), spread - terms * parts.free
         return loss, self._join(parts.weights - shares, centre, spread)
 
-    def hessian(self, outputs: Array, y: Array) -> Array:
+    def hessian(self, outputs: Array, rows: Data) -> Array:
         """The components' mean curvature, less the covariance of their gradients (Louis)."""
         parts = self.components(outputs)
-        _, shares = _responsibilities(parts, y)
-        centre, spread = _scores(parts, y)
+        _, shares = _responsibilities(parts, rows.y)
+        centre, spread = _scores(parts, rows.y)
         share, free = shares[:, :, None], parts.free
         hessian = self._complete_data(
             parts, share / parts.variances, share * (0.5 * free**2 + spread * (1 - 2 * free))
@@ -107,19 +104,19 @@ class Mixture(Likelihood):
         coupling = softmax_curvature(shares)[:, owner[:, None], owner]
         return hessian - gradients[:, :, None] * coupling * gradients[:, None, :]
 
-    def fisher(self, outputs: Array, y: Array) -> Array:
+    def fisher(self, outputs: Array, rows: Data) -> Array:
         """The Fisher information if each row's component were known, weighted by its chance."""
         parts = self.components(outputs)
-        share = _responsibilities(parts, y)[1][:, :, None]
+        share = _responsibilities(parts, rows.y)[1][:, :, None]
         return self._complete_data(parts, share / parts.variances, 0.5 * share * parts.free**2)
 
-    def reestimated(self, outputs: Array, y: Array, counts: Array, gamma: Array) -> Self:
-        rows_explained = counts @ _responsibilities(self.components(outputs), y)[1]
+    def reestimated(self, outputs: Array, rows: Data, gamma: Array) -> Self:
+        rows_explained = rows.counts @ _responsibilities(self.components(outputs), rows.y)[1]
         return replace(self, in_use=rows_explained >= min(0.5, rows_explained.max()))
 
-    def hidden_errors(self, outputs: Array, y: Array, covariance: Array) -> Array:
+    def hidden_errors(self, outputs: Array, rows: Data, covariance: Array) -> Array:
         _, centre_at, _ = self._positions()
-        shares = _responsibilities(self.components(outputs), y)[1]
+        shares = _responsibilities(self.components(outputs), rows.y)[1]
         return np.asfortranarray(shares[:, :, None] * covariance[:, centre_at, centre_at].clip(0))
 
     def predictive(self, mean: Array, covariance: Array) -> Density:

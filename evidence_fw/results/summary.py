@@ -13,8 +13,8 @@ from evidence_fw.auto.relevance import relevance
 from evidence_fw.auto.search import Committee
 from evidence_fw.fitted.predictor import Predictor
 from evidence_fw.inference.leave_one_out import LeaveOneOut
-from evidence_fw.model import Data
 from evidence_fw.predictive import Density
+from evidence_fw.rows import Data
 
 
 def summary_nodes(

@@ -17,7 +17,8 @@ from evidence_fw.arrays import Array
 from evidence_fw.curvature.dense import Dense
 from evidence_fw.errors import InputError
 from evidence_fw.estimators.workers import Workers, one_blas_thread
-from evidence_fw.model import Data, Model
+from evidence_fw.model import Model
+from evidence_fw.rows import Data
 
 MAX_DEPTH = 7  # a network's trajectories seldom turn back; longer ones cost more than they gain
 LEAST_DRAWS = 50  # in a chain, for R-hat to mean anything

@@ -17,7 +17,8 @@ from evidence_fw.curvature.forms import LARGEST_MATRIX
 from evidence_fw.curvature.hessian import data_hessian
 from evidence_fw.errors import InputError
 from evidence_fw.likelihoods.gaussian import Gaussian
-from evidence_fw.model import Data, Model
+from evidence_fw.model import Model
+from evidence_fw.rows import Data
 
 if TYPE_CHECKING:  # importing the estimators loads scikit-learn, which a report does without
     from evidence_fw.estimators.base import EvidenceEstimator
@@ -44,12 +45,12 @@ class _Spectrum:
         parts = zip(likelihood.scales, data_hessian(model, data, False), strict=True)
         values, vectors = eigh(sum(beta * hd for beta, hd in parts) / np.outer(root, root))
         slope = model.loss_and_gradient(data)[1] - precision * model.weights
-        log_normaliser = -float(data.counts @ likelihood.loss(data.y, data.y))
+        log_normaliser = -float(data.counts @ likelihood.loss(data.y, data))
         return cls(
             curvature=np.maximum(values, 0),
             slope=(slope / root) @ vectors,
             weights=(model.weights * root) @ vectors,
-            misfit=data.counts @ likelihood.loss(outputs, data.y) + log_normaliser,
+            misfit=data.counts @ likelihood.loss(outputs, data) + log_normaliser,
             log_normaliser=log_normaliser,
             n_observations=data.counts.sum() * data.y.shape[1],
         )

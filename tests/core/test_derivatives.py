@@ -42,7 +42,7 @@ def test_gradient_and_exact_hessian(name, hidden, activation):
 @every_depth
 def test_gauss_newton_is_the_fisher_between_jacobians(name, hidden, activation):
     model, data = random_case(name, hidden, activation)
-    j, fisher = jacobian(model, data.x), model.likelihood.fisher(model.outputs(data.x), data.y)
+    j, fisher = jacobian(model, data.x), model.likelihood.fisher(model.outputs(data.x), data)
     expected = np.einsum("n,nkp,nkl,nlq->pq", data.counts, j, fisher, j, optimize=True)
     expected += np.diag(model.prior.precision)
     assert_allclose(full_hessian(data_hessian(model, data), model), expected, atol=1e-6)
@@ -66,7 +66,7 @@ def test_extreme_outputs_stay_finite(name):
         [-1e4, -800, 0, 800, 1e4], model.outputs(data.x).shape
     )
     for method in (likelihood.loss, likelihood.gradient, likelihood.hessian, likelihood.fisher):
-        assert np.isfinite(method(outputs, data.y)).all()
+        assert np.isfinite(method(outputs, data)).all()
 
 
 def test_fisher_of_one_component_is_its_mean_hessian():
