@@ -22,7 +22,8 @@ CORE = [
     ),
     *("model", "curvature", "inference", "auto", "netlab"),
 ]
-ORDER = [*CORE, "data", "fitted", "results", "estimators", "studies", "report", "workflow", "cli"]
+ORDER = ["machine", *CORE]
+ORDER += ["data", "fitted", "results", "estimators", "studies", "report", "workflow", "cli"]
 
 
 def imported_by(part):

@@ -1,8 +1,7 @@
 """The largest table that is read. Anything larger is refused before the work starts."""
 
-import psutil
-
 from evidence_fw.errors import InputError
+from evidence_fw.machine import free_memory
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
@@ -23,7 +22,7 @@ def check_shape(n_rows: int, n_columns: int) -> None:
 def check_memory(
     n_bytes: float, job: str = "Reading the file", way_out: str = "Use fewer rows or columns."
 ) -> None:
-    if n_bytes > (free := psutil.virtual_memory().available):
+    if n_bytes > (free := free_memory()):
         raise InputError(
             f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
             f"free. {way_out}"

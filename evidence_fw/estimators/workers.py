@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from functools import cache
 
-import psutil
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
-from threadpoolctl import ThreadpoolController
 
 from evidence_fw.auto.jobs import Job
 from evidence_fw.errors import InputError
 from evidence_fw.inference.evidence import Fit
+from evidence_fw.machine import free_memory, one_blas_thread, usable_cores
 
 Progress = Callable[[float, str], None]
 
@@ -22,8 +19,7 @@ class Workers:
     """Each network trains on one BLAS thread, so its numbers do not depend on `n_jobs`."""
 
     def __init__(self, n_jobs: int | None, progress: Progress | None) -> None:
-        threads = min((pool.num_threads for pool in _blas().lib_controllers), default=1)
-        self.n_workers = effective_n_jobs(threads if n_jobs is None else n_jobs)
+        self.n_workers = effective_n_jobs(usable_cores() if n_jobs is None else n_jobs)
         self.progress = progress or (lambda fraction, message: None)
         self.done = 0.0
 
@@ -50,19 +46,10 @@ class Workers:
             return list((threads.map if len(items) > 1 else map)(function, items))
 
 
-def one_blas_thread() -> AbstractContextManager:
-    return _blas().limit(limits=1)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
 def _how_many_fit(jobs: list[Job]) -> int:
     """How many of the jobs can be in memory at once, beside the posteriors that they leave."""
     largest = max(jobs, key=lambda job: job.bytes_needed)
-    kept, free = 2 * sum(job.bytes_kept for job in jobs), psutil.virtual_memory().available
+    kept, free = 2 * sum(job.bytes_kept for job in jobs), free_memory()
     if largest.bytes_needed + kept > free:
         raise InputError(
             f"Training {largest.candidate.network.n_weights:,} weights on {len(largest.data):,} "

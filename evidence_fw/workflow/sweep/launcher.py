@@ -21,9 +21,10 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from submitit.core.utils import UncompletedJobError
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 from evidence_fw.errors import InputError
+from evidence_fw.machine import at_most_cores, usable_cores
 from evidence_fw.workflow.config.compose import load, loader, section
 from evidence_fw.workflow.sweep.plan import Outcome, Plan
 from evidence_fw.workflow.sweep.work import run_job
@@ -66,7 +67,7 @@ class Launcher:
     def _run_in_pool(self, plan: Plan, numbers: Sequence[int], figures: bool) -> None:
         """The pool dies with any one worker. Each job that was under way then runs alone."""
         n_workers = self._n_workers(len(numbers))
-        threads = max(pool["num_threads"] for pool in threadpool_info()) // n_workers
+        threads = usable_cores() // n_workers
         task = _Task(plan.folder, max(threads, 1), figures, os.getpid())
         self._options.n_jobs, self._options.batch_size = n_workers, "1"
         killed = "Its process was killed, perhaps for lack of memory."
@@ -124,7 +125,7 @@ class _Task:
         if self.parent:
             _end_with(self.parent)
         job = Plan.read(self.sweep).jobs[config.job]
-        with threadpool_limits(self.threads):
+        with at_most_cores(self.threads), threadpool_limits(self.threads):
             run_job(self.sweep / job.folder, job, self.figures)
 
 
