@@ -23,7 +23,17 @@ CORE = [
     *("model", "curvature", "inference", "auto", "netlab"),
 ]
 ORDER = ["machine", *CORE]
-ORDER += ["data", "fitted", "results", "estimators", "studies", "report", "workflow", "cli"]
+ORDER += [
+    "tables",
+    "data",
+    "fitted",
+    "results",
+    "estimators",
+    "studies",
+    "report",
+    "workflow",
+    "cli",
+]
 
 
 def imported_by(part):

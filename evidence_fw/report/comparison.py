@@ -23,8 +23,8 @@ from evidence_fw.report.style import (
     prepared,
     span_at_least,
 )
-from evidence_fw.report.tables import COLUMNS
 from evidence_fw.studies.comparison import one_group, over_seeds, setting_names
+from evidence_fw.tables import COLUMNS
 
 MOST_SETTINGS = 20
 MOST_TICKS = 10

@@ -8,7 +8,7 @@ import xarray as xr
 
 from evidence_fw.report.figures import run_figures
 from evidence_fw.report.page import provenance, render
-from evidence_fw.report.tables import Table, tabulate
+from evidence_fw.tables import Table, tabulate
 
 PARTS = {"train": "training", "loo": "leave-one-out", "test": "held-out"}
 MOST_COLUMNS = 100

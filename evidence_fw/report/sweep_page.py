@@ -12,9 +12,9 @@ from evidence_fw.report.fit import plot_fit
 from evidence_fw.report.page import provenance, render
 from evidence_fw.report.style import figure_of
 from evidence_fw.report.surface import plot_surface
-from evidence_fw.report.tables import tabulate
 from evidence_fw.results.storage import read_result
 from evidence_fw.studies.comparison import CRITERIA, disagreement, jobs_table, over_seeds, rank
+from evidence_fw.tables import tabulate
 
 MOST_GROUPS = 4  # with figures; the jobs of the others are listed
 MOST_JOBS = 2000

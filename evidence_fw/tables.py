@@ -1,9 +1,11 @@
-"""Tables of numbers as text, under the headings that pages and figures use."""
+"""Numbers and tables as text, under the headings that the terminal, pages and figures share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
+# A quantity's heading and format. Any other column is shown as it is, under its own name.
 COLUMNS = {
     "log_evidence": ("log evidence", "{:z,.1f}"),
     "log_evidence_std": ("± over seeds", "{:z,.1f}"),
@@ -31,30 +33,61 @@ COLUMNS = {
     "influence": ("influence", "{:.3g}"),
     "relevance": ("relevance", "{:z.3f}"),
     "noise_std": ("noise (std)", "{:.3g}"),
+    "group_std": ("between groups (std)", "{:.3g}"),
+    "share": ("share", "{:.0%}"),
 }
 
 
 @dataclass(frozen=True)
 class Table:
+    """Cells as text. A page lays them out in HTML, and `str` for the terminal."""
+
     headings: list[str]
     numeric: list[bool]
     rows: list[tuple[str, ...]]
     n_hidden: int
+
+    def __str__(self) -> str:
+        cells = [self.headings, *self.rows]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines = [
+            "  ".join(
+                cell.rjust(width) if is_number else cell.ljust(width)
+                for cell, width, is_number in zip(row, widths, self.numeric, strict=True)
+            ).rstrip()
+            for row in cells
+        ]
+        return "\n".join(lines + [f"... and {self.n_hidden:,} more"] * bool(self.n_hidden))
 
 
 def tabulate(frame: pd.DataFrame, *names: str, at_most: int = 20) -> Table:
     """The first rows of those named columns that the frame has values for."""
     top = frame.head(at_most)
     shown = [name for name in names if name in top and top[name].notna().any()]
-    layouts = {name: COLUMNS.get(name, (name, "{}")) for name in shown}
-    cells = ([_cell(value, layout) for value in top[name]] for name, (_, layout) in layouts.items())
+    cells = ([formatted(name, value) for value in top[name]] for name in shown)
     return Table(
-        headings=[heading for heading, _ in layouts.values()],
+        headings=[heading(name) for name in shown],
         numeric=[pd.api.types.is_numeric_dtype(top[name]) for name in shown],
         rows=list(zip(*cells, strict=True)),
         n_hidden=len(frame) - len(top),
     )
 
 
-def _cell(value: object, layout: str) -> str:
-    return "" if pd.isna(value) else layout.format(value)
+def heading(name: str) -> str:
+    return COLUMNS[name][0] if name in COLUMNS else name
+
+
+def formatted(name: str, value: object) -> str:
+    """A value of the quantity `name`; a missing one is blank."""
+    return "" if pd.isna(value) else (COLUMNS[name][1] if name in COLUMNS else "{}").format(value)
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """For a sentence: 12,300 and 0.0123, with an exponent only for extreme values."""
+    value = float(f"{value:.{digits}g}")
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:z.{digits}g}"
+
+
+def first_few(items: Sequence[object], at_most: int = 8) -> str:
+    more = f" and {len(items) - at_most:,} more" if len(items) > at_most else ""
+    return ", ".join(map(str, items[:at_most])) + more

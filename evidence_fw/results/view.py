@@ -1,0 +1,226 @@
+"""A result's contents by name, so that nothing outside `results/` knows the layout."""
+
+import json
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from evidence_fw.arrays import Array
+
+T = TypeVar("T")
+
+
+class _Attribute(Generic[T]):
+    """The root's attribute of the same name. Without a default, a result must have it."""
+
+    def __init__(self, read: Callable[[Any], T], default: Any = None) -> None:
+        self.read, self.default = read, default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, result: "Result", owner: type) -> T:
+        attrs = result.tree.attrs
+        return self.read(
+            attrs[self.name] if self.default is None else attrs.get(self.name, self.default)
+        )
+
+
+class Result:
+    """What a fit or a run found, read from its tree (see docs/results.md)."""
+
+    estimator = _Attribute(str)
+    task = _Attribute(str)
+    seed = _Attribute(int)
+    approximation = _Attribute(str)
+    training_hash = _Attribute(str)
+    named_columns = _Attribute(bool)
+    holds_training_inputs = _Attribute(bool, 0)
+    settings = _Attribute(json.loads)
+    policy = _Attribute(json.loads, "{}")
+    versions = _Attribute(json.loads)
+
+    # Only a run has these.
+    id = _Attribute(str)
+    name = _Attribute(str)
+    finished = _Attribute(str)
+    data_name = _Attribute(str)
+    data_hash = _Attribute(str)
+    split_hash = _Attribute(str)
+    target_hash = _Attribute(str)
+    n_train = _Attribute(int)
+    n_test = _Attribute(int, 0)
+    config = _Attribute(json.loads, "{}")
+    identity = _Attribute(json.loads, "{}")
+    notes = _Attribute(json.loads, "[]")
+
+    def __init__(self, tree: xr.DataTree) -> None:
+        self.tree = tree
+
+    @property
+    def is_run(self) -> bool:
+        return "config" in self.tree.attrs
+
+    @property
+    def comparable(self) -> str:
+        """Equal for runs whose scores may be ranked together."""
+        hashes = self.data_hash, self.split_hash, self.target_hash
+        return "-".join([*(text[:8] for text in hashes), self.approximation])
+
+    @property
+    def targets(self) -> list[str]:
+        return list(map(str, self._fit["target"].values))
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        """By input column: its `kind`, its `relevance`, and why it was `left_out`, or ""."""
+        frame = self._node("encoding")[["kind", "left_out"]].to_dataframe()
+        return frame.assign(relevance=self._fit["relevance"].values)
+
+    @property
+    def relevance(self) -> pd.Series:
+        """Of the columns in use, the most relevant first."""
+        used = self.columns["relevance"][self.columns["left_out"] == ""]
+        return used.sort_values(ascending=False, kind="stable")
+
+    @property
+    def target_relevance(self) -> pd.DataFrame:
+        """A row for each column of `relevance`, and a column for each target."""
+        if "target_relevance" not in self._fit:
+            return pd.DataFrame(dict.fromkeys(self.targets, self.relevance))
+        values = self._fit["target_relevance"].transpose("column", "target").values
+        return pd.DataFrame(values, self.columns.index, self.targets).loc[self.relevance.index]
+
+    @property
+    def noise_std(self) -> pd.Series | None:
+        """By target, unless they are classes."""
+        return self._fit["noise_std"].to_series() if "noise_std" in self._fit else None
+
+    @property
+    def group_std(self) -> pd.Series | None:
+        """By target, the spread of the groups' offsets, if the rows had groups."""
+        return self._fit["group_std"].to_series() if "group_std" in self._fit else None
+
+    @cached_property
+    def members(self) -> pd.DataFrame:
+        """A row for each member: `model`, `share`, `is_network`, the evidence and its terms,
+        `gamma`, `n_weights`, `stop_reason` and `negative_eigenvalues`."""
+        fit = self._fit
+        frame = pd.DataFrame({k: v.values for k, v in fit.items() if v.dims == ("member",)})
+        frame = frame.assign(share=frame.get("share", 1 / len(frame)))
+        is_network = frame.get("is_network", pd.Series(1, frame.index)).astype(bool)
+        sizes = {"gamma": fit["gamma"].sum("group"), "n_weights": fit["weights"].count("weight")}
+        return frame.assign(
+            is_network=is_network, **{k: np.where(is_network, v, np.nan) for k, v in sizes.items()}
+        )
+
+    def average(self, name: str) -> float:
+        """A column of `members`, weighted by share, over those that have it; NaN if none does."""
+        known = self.members[self.members[name].notna() & (self.members["share"] > 0)]
+        return float(np.average(known[name], weights=known["share"])) if len(known) else np.nan
+
+    @property
+    def model_shares(self) -> pd.Series:
+        """Each model's weight in the committee, the largest first."""
+        shares = self.members.groupby("model", sort=False)["share"].sum()
+        return shares.sort_values(ascending=False, kind="stable")
+
+    @property
+    def chosen_model(self) -> str:
+        return str(self.model_shares.index[0])
+
+    @property
+    def best_network(self) -> int | None:
+        """The network with the most evidence, if the committee has any."""
+        evidence = self.members["log_evidence"][self.members["is_network"]]
+        return int(evidence.idxmax()) if len(evidence) else None
+
+    def hyperparameters(self, member: int) -> xr.Dataset:
+        """A network's `alpha` and `gamma` by group and, if it has one, `beta` by target."""
+        names = [name for name in ("alpha", "gamma", "beta") if name in self._fit]
+        return _own(self._fit[names], member)
+
+    def history(self, member: int) -> xr.Dataset:
+        """By cycle, a network's `log_evidence`, `gamma`, `alpha` and, if it has one, `beta`."""
+        return _own(self._node("history"), member).dropna("cycle", subset=["log_evidence"])
+
+    @property
+    def candidates(self) -> pd.DataFrame:
+        """A row for each model that was tried, with its name in `candidate`."""
+        return self._node("candidates").to_dataframe().reset_index()
+
+    @property
+    def ranked_rows(self) -> int:
+        """On how many rows the candidates were ranked."""
+        return int(self._node("candidates").attrs["rows"])
+
+    @property
+    def choices(self) -> dict[str, str]:
+        """By subject, sentences on what was chosen and why."""
+        if "choices" not in self.tree.children:
+            return {}
+        return {str(k): str(text) for k, text in self._node("choices")["text"].to_series().items()}
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(map(str, self._node("diagnostics")["message"].values))
+
+    @cached_property
+    def loo(self) -> pd.DataFrame:
+        """Left-out training rows: `log_density`, `leverage`, `influence` and, for several targets,
+        `joint_pit`. The index is the row of a run's file, or the position in an estimator's `X`."""
+        node = self._node("loo")
+        rows = pd.Index(node["file_row" if "file_row" in node.coords else "row"].values, name="row")
+        return pd.DataFrame({k: v.values for k, v in node.items() if v.dims == ("row",)}, rows)
+
+    @property
+    def loo_pit(self) -> Array | None:
+        """(rows, targets) cumulative probabilities, NaN where a target is missing or censored."""
+        node = self._node("loo")
+        return node["pit"].values if "pit" in node else None
+
+    @property
+    def fit_metrics(self) -> dict[str, float]:
+        """The scores that need no rows beyond what an estimator's own result holds."""
+        names = "log_evidence", "log_likelihood", "log_occam", "gamma", "n_weights"
+        metrics = {name: self.average(name) for name in names}
+        metrics["loo_log_likelihood"] = float(self.loo["log_density"].mean())
+        if self.loo_pit is not None:
+            metrics["loo_coverage_90"] = coverage(self.loo_pit)
+        return metrics
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """A run's scores, or an estimator's `fit_metrics`."""
+        if "metrics" not in self.tree.children:
+            return self.fit_metrics
+        scores = self._node("metrics").variables
+        return {str(name): float(value) for name, value in scores.items() if not value.ndim}
+
+    @property
+    def evaluation(self) -> xr.Dataset | None:
+        """A run's rows: `held_out`, `observed`, the most relevant `inputs`, and the predictions."""
+        return self._node("evaluation") if "evaluation" in self.tree.children else None
+
+    @cached_property
+    def _fit(self) -> xr.Dataset:
+        return self._node("fit")
+
+    def _node(self, name: str) -> xr.Dataset:
+        return self.tree[name].to_dataset()
+
+
+def coverage(pit: Array, level: float = 0.9) -> float:
+    """The share of the known cumulative probabilities that lie in the central interval."""
+    known = pit[np.isfinite(pit)]
+    return float(np.mean(np.abs(known - 0.5) <= level / 2)) if len(known) else np.nan
+
+
+def _own(node: xr.Dataset, member: int) -> xr.Dataset:
+    """One member's values, without the groups and the beta that only other members have."""
+    own = node.isel(member=member, drop=True).dropna("group", how="all", subset=["alpha"])
+    return own.drop_vars("beta") if "beta" in own and own["beta"].isnull().all() else own
