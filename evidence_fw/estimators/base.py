@@ -32,6 +32,7 @@ from evidence_fw.inference.leave_one_out import leave_one_out
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.predictive import Distribution
 from evidence_fw.results.posteriors import predictor_nodes, read_predictor, to_json
+from evidence_fw.results.sharing import for_prediction
 from evidence_fw.results.storage import FORMAT_VERSION, write_result
 from evidence_fw.results.summary import summary_nodes
 from evidence_fw.rows import Data
@@ -112,10 +113,19 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
         """The predictive distribution of each row: a `Density`, or `Classes` for a classifier."""
         return self._distribution(X)
 
-    def save(self, path: str | Path) -> None:
-        """Write `result_` as netCDF, which `evidence_fw.load` and plain xarray both open."""
+    def save(self, path: str | Path, *, model_only: bool = False) -> None:
+        """Write `result_` as netCDF, which `evidence_fw.load` and plain xarray both open.
+
+        Parameters
+        ----------
+        path : str or Path
+        model_only : bool
+            Write only what prediction needs, for a model that others will see: no scores or
+            values of single rows, no paths and no notes on the table. Some posteriors cannot do
+            without the training inputs; the file's attribute `description` then says so.
+        """
         check_is_fitted(self, "result_")
-        write_result(self.result_, path)
+        write_result(for_prediction(self.result_) if model_only else self.result_, path)
 
     def training_data(self, X: Any, y: Any, sample_weight: Any = None) -> Data:
         """The training rows as the networks saw them. Any other rows are refused."""

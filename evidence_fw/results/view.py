@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from evidence_fw.arrays import Array
+from evidence_fw.errors import InputError
 
 T = TypeVar("T")
 
@@ -40,6 +41,8 @@ class Result:
     training_hash = _Attribute(str)
     named_columns = _Attribute(bool)
     holds_training_inputs = _Attribute(bool, 0)
+    model_only = _Attribute(bool, 0)
+    description = _Attribute(str, "")  # of a result that is only a model
     settings = _Attribute(json.loads)
     policy = _Attribute(json.loads, "{}")
     versions = _Attribute(json.loads)
@@ -211,6 +214,11 @@ class Result:
         return self._node("fit")
 
     def _node(self, name: str) -> xr.Dataset:
+        if self.model_only and name not in self.tree.children:
+            raise InputError(
+                "This model was saved with only what prediction needs. Use the run's result.nc, "
+                "or a file saved without model_only."
+            )
         return self.tree[name].to_dataset()
 
 

@@ -1,6 +1,7 @@
 """Results survive the trip to a file, and faults on the way damage nothing."""
 
 import errno
+import os
 from pathlib import Path
 
 import numpy as np
@@ -51,13 +52,11 @@ def test_a_loaded_model_is_the_saved_one(name, tmp_path):
 
 
 def test_a_full_disk_leaves_the_earlier_result(saved, monkeypatch):
-    def fill_up(path, contents):
-        with path.open("wb") as file:
-            file.write(contents[:100])
+    def fill_up(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     before = saved.read_bytes()
-    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    monkeypatch.setattr(os, "fsync", fill_up)
     with pytest.raises(ef.InputError, match="No space left"):
         ef.load(saved).save(saved)
     assert saved.read_bytes() == before
