@@ -1,6 +1,7 @@
 """Questions put to finished fits: the evidence over hyperparameters, and between models."""
 
 from evidence_fw.studies.comparison import compare, rank
+from evidence_fw.studies.hessian import hessian
 from evidence_fw.studies.surface import evidence_surface
 
-__all__ = ["compare", "evidence_surface", "rank"]
+__all__ = ["compare", "evidence_surface", "hessian", "rank"]

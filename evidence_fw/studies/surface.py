@@ -13,12 +13,13 @@ from numpy.typing import ArrayLike
 from scipy.linalg import eigh
 
 from evidence_fw.arrays import Array
-from evidence_fw.curvature.forms import LARGEST_MATRIX
 from evidence_fw.curvature.hessian import data_hessian
 from evidence_fw.errors import InputError
 from evidence_fw.likelihoods.gaussian import Gaussian
 from evidence_fw.model import Model
+from evidence_fw.results.view import Result
 from evidence_fw.rows import Data
+from evidence_fw.studies.member import network_of
 
 if TYPE_CHECKING:  # importing the estimators loads scikit-learn, which a report does without
     from evidence_fw.estimators.base import EvidenceEstimator
@@ -75,13 +76,14 @@ def evidence_surface(
     beta: ArrayLike | None = None,
     member: int = 0,
     sample_weight: Any = None,
+    **extras: Any,
 ) -> xr.Dataset:
     """One network's evidence on a grid, without retraining.
 
     Parameters
     ----------
     estimator : a fitted `EvidenceRegressor` with Gaussian noise
-    X, y, sample_weight : the rows that it was fitted on
+    X, y, sample_weight, **extras : what it was fitted on
     alpha, beta : positive numbers, by default a range about the fitted values
         In the units of the estimator's own `alpha` and `beta`. Where the network has several
         alphas, or several betas, that axis is a factor on all of the fitted values.
@@ -92,9 +94,12 @@ def evidence_surface(
     `log_evidence`, its terms `log_likelihood` and `log_occam`, and `gamma`, over (alpha, beta);
     `path_alpha` and `path_beta`, the re-estimates by cycle up to the one that was kept.
     """
-    model = _checked_model(estimator, member)
-    fit = estimator.result_["fit"].dataset.isel(member=member)
-    data = estimator.training_data(X, y, sample_weight)
+    model = network_of(estimator, member, "The evidence surface")
+    if type(model.likelihood) is not Gaussian:
+        raise InputError("The evidence surface needs an EvidenceRegressor with Gaussian noise.")
+    result = Result(estimator.result_)
+    fit = result.hyperparameters(member)
+    data = estimator.training_data(X, y, sample_weight, **extras)
     spectrum = _Spectrum.of(model, data)
     shift = data.counts.sum() * estimator.predictor_.targets.log_jacobian
 
@@ -111,7 +116,7 @@ def evidence_surface(
         "log_occam": log_occam,
         "gamma": gamma,
     }
-    path = _path(estimator.result_, member)
+    path = _path(result, member)
     return xr.Dataset(
         {name: (("alpha", "beta"), values) for name, values in grids.items()}
         | {f"path_{name}": fitted[name] * path[name] for name in axes},
@@ -120,23 +125,6 @@ def evidence_surface(
             for name, values in axes.items()
         },
     )
-
-
-def _checked_model(estimator: "EvidenceEstimator", member: int) -> Model:
-    if not hasattr(estimator, "predictor_"):
-        raise InputError("The evidence surface needs a fitted estimator.")
-    posteriors = estimator.predictor_.posteriors
-    if member not in range(len(posteriors)):
-        raise InputError(f"member must be from 0 to {len(posteriors) - 1}; got {member!r}.")
-    model = posteriors[member].model
-    if type(model.likelihood) is not Gaussian:
-        raise InputError("The evidence surface needs an EvidenceRegressor with Gaussian noise.")
-    if model.network.n_weights > LARGEST_MATRIX:
-        raise InputError(
-            f"The evidence surface takes up to {LARGEST_MATRIX:,} weights, and this network has "
-            f"{model.network.n_weights:,}. Sweep evidence.alpha and evidence.beta instead."
-        )
-    return model
 
 
 def _axis(name: str, given: ArrayLike | None, fitted: float) -> Array:
@@ -148,14 +136,14 @@ def _axis(name: str, given: ArrayLike | None, fitted: float) -> Array:
     return values
 
 
-def _path(result: xr.DataTree, member: int) -> dict[str, Any]:
+def _path(result: Result, member: int) -> dict[str, Any]:
     """Alpha and beta by cycle, over their kept values. Of several, the geometric mean."""
-    history = result["history"].dataset.isel(member=member, drop=True)
+    history = result.history(member)
     kept = int(np.nanargmax(history["log_evidence"]))
     logs: Any = np.log(history[["alpha", "beta"]].isel(cycle=slice(kept + 1)))
     logs = logs - logs.isel(cycle=kept, drop=True)
     # A pruned group's alpha runs off to no effect, so each group counts by its gamma.
-    gamma = result["fit"].dataset["gamma"].isel(member=member, drop=True).fillna(0)
+    gamma = result.hyperparameters(member)["gamma"]
     return {
         "alpha": np.exp(logs["alpha"].weighted(gamma).mean("group")),
         "beta": np.exp(logs["beta"].mean("target")),

@@ -18,7 +18,7 @@ def test_a_run_saved_as_a_model_holds_no_rows_path_or_title(tmp_path):
     (folder := tmp_path / "secret_folder").mkdir()
     (folder / "trial.csv").write_text("Confidential title\n\n" + TABLE.to_csv(index=False))
     words = [f"data.path={folder}/trial.csv", "model.hidden=2", "model.n_members=1"]
-    model = ef.run(*words, "tracking=off", f"output={folder}/run")
+    model = ef.run(*words, "data.target=mass", "tracking=off", f"output={folder}/run")
     model.save(tmp_path / "whole.nc")
     model.save(tmp_path / "model.nc", model_only=True)
 
