@@ -17,7 +17,8 @@ class Data:
 
     - `error`: a measurement's known standard deviation.
     - `censored`: +1 where the truth is above `y`, -1 where it is below, 0 where `y` is exact.
-    - `mask`: 1 where the target was observed, 0 where `y` only holds its place.
+    - `mask`: 1 where the target was observed, 0 where `y` only holds its place with any
+      finite number.
     """
 
     x: Array  # (rows, inputs)
@@ -33,6 +34,21 @@ class Data:
     def labels(self) -> Array:
         """For classes, each row's index among them."""
         return self.y.argmax(axis=1) if self.y.shape[1] > 1 else self.y[:, 0]
+
+    @property
+    def exact(self) -> Array:
+        """(rows, targets): true where a target is neither missing nor censored."""
+        exact = np.ones(self.y.shape, dtype=bool)
+        if "mask" in self.extras:
+            exact &= self.extras["mask"] != 0
+        if "censored" in self.extras:
+            exact &= self.extras["censored"] == 0
+        return exact
+
+    def observed(self, target: int) -> tuple[Array, Array]:
+        """One target's values and their counts, without the rows that lack it."""
+        seen = self.extras["mask"][:, target] != 0 if "mask" in self.extras else slice(None)
+        return self.y[seen, target], self.counts[seen]
 
     def __len__(self) -> int:
         return len(self.x)

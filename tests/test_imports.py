@@ -24,6 +24,7 @@ CORE = [
 ]
 ORDER = ["machine", *CORE]
 ORDER += [
+    "testing",
     "tables",
     "data",
     "fitted",

@@ -89,7 +89,7 @@ def assess(posterior: Posterior, outputs: Array, data: Data) -> Cycle:
         log_likelihood=-float(data.counts @ model.likelihood.loss(outputs, data)),
         log_occam=-model.penalty - 0.5 * posterior.log_determinant,
         alpha=model.prior.alpha,
-        beta=model.likelihood.scales,
+        beta=model.likelihood.scales if model.likelihood.beta is None else model.likelihood.beta,
         gamma=posterior.gamma,
     )
 

@@ -1,33 +1,82 @@
 """What a likelihood must know."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from evidence_fw.arrays import Array
+from evidence_fw.errors import InputError
+from evidence_fw.likelihoods.registry import register
 from evidence_fw.predictive import Distribution
 from evidence_fw.rows import Data
+
+EXTRAS = {"error": "known errors", "censored": "censored targets", "mask": "targets with gaps"}
 
 
 @dataclass(frozen=True)
 class Likelihood(ABC):
-    """`outputs` is (rows, n_outputs) and `y` is (rows, n_targets), with classes one-hot.
+    """How probable a row's targets are, given the network's outputs for it.
 
-    The fields are numbers, text or arrays, and are what a result file stores.
+    A subclass is a frozen dataclass whose fields are numbers, text or arrays; a result stores them.
+    It defines `loss_and_gradient`, `hessian` and `predictive`. In every method `outputs` is
+    (rows, n_outputs), and `rows.y` is (rows, n_targets), with classes one-hot. Training passes
+    float32 outputs, and is quickest if the results are float32 too.
+
+    Attributes
+    ----------
+    n_targets : int
+    beta : array or None
+        The precision of the noise on each target, if the likelihood has one.
+    understands : tuple of str
+        Which of the extras "error", "censored" and "mask" it reads from `rows.extras`.
+    standardised : bool
+        False if the targets must reach it as they are, neither scaled nor warped.
+    learns_noise : bool
+        True if the network itself puts out the noise level.
+    for_classes : bool
+        True if the targets are class labels.
     """
 
     n_targets: int
 
-    learns_noise: ClassVar[bool] = False  # the network itself puts out the noise level
+    beta = cast(Any, None)
+    understands: ClassVar[tuple[str, ...]] = ()
+    standardised: ClassVar[bool] = True
+    learns_noise: ClassVar[bool] = False
+    for_classes: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        register(cls.name(), cls)
 
     @classmethod
     def name(cls) -> str:
-        return cls.__module__.rpartition(".")[2]
+        """The name in settings and results: `StudentT` is "student_t"."""
+        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+
+    @classmethod
+    def starting(cls, rows: Data, beta: Array | None = None) -> Self:
+        """The instance from which training on `rows` sets out, at `beta` if that is given."""
+        if beta is not None:
+            raise InputError(f"The {cls.name()} likelihood has no beta to hold fixed.")
+        return cls(rows.y.shape[1])
+
+    def check(self, rows: Data) -> None:
+        """Raise an `InputError` if these rows are beyond this likelihood."""
+        for extra, meaning in EXTRAS.items():
+            if extra in rows.extras and extra not in self.understands:
+                raise InputError(f"The {self.name()} likelihood cannot fit {meaning}.")
+
+    @property
+    def label(self) -> str:
+        """A few words that tell this candidate from others."""
+        return self.name().replace("_", " ")
 
     @property
     def n_outputs(self) -> int:
+        """How many outputs the network needs."""
         return self.n_targets
 
     @property
@@ -36,8 +85,16 @@ class Likelihood(ABC):
         return ["output"] * self.n_outputs
 
     @property
+    def locations(self) -> Array:
+        """The outputs that shift with a target: `locations[i]` with target `i % n_targets`."""
+        return np.arange(self.n_targets)
+
+    @property
     def scales(self) -> Array:
-        """The factors of the parts of `hd` in the Hessian: beta, where there is one."""
+        """The factors of the parts of `hd` in the Hessian.
+
+        Only their changes matter: they carry an `hd` over to newly estimated noise.
+        """
         return np.ones(1)
 
     @property
@@ -54,9 +111,11 @@ class Likelihood(ABC):
         """The negative log-likelihood, (rows,), and its derivatives, (rows, n_outputs)."""
 
     def loss(self, outputs: Array, rows: Data) -> Array:
+        """The first of `loss_and_gradient`."""
         return self.loss_and_gradient(outputs, rows)[0]
 
     def gradient(self, outputs: Array, rows: Data) -> Array:
+        """The second of `loss_and_gradient`."""
         return self.loss_and_gradient(outputs, rows)[1]
 
     @abstractmethod
@@ -75,9 +134,15 @@ class Likelihood(ABC):
         """For `learns_noise`: the squared errors that fitting has hidden from each row's residual.
 
         Beta is corrected for them by `N - gamma`. A network that learns the noise level must be
-        shown them, or it would take every row that it has fitted for a precise one.
+        shown them, or it would take every row that it has fitted for a precise one. They come back
+        during training as `rows.extras["hidden_errors"]`.
         """
-        raise NotImplementedError
+        return np.zeros((len(outputs), 0))
+
+    def mean_slope(self, outputs: Array) -> Array:
+        """The derivatives of the predicted mean by the outputs, (rows, n_targets, n_outputs)."""
+        slope = np.eye(self.n_outputs)[self.locations]
+        return np.broadcast_to(slope, (len(outputs), *slope.shape))
 
     @abstractmethod
     def predictive(self, mean: Array, covariance: Array) -> Distribution:
@@ -85,5 +150,13 @@ class Likelihood(ABC):
 
 
 def diagonal_matrices(diagonals: Array) -> Array:
-    """(..., k) -> (..., k, k)."""
-    return diagonals[..., None] * np.eye(diagonals.shape[-1])
+    """(rows, k) -> (rows, k, k), laid out as training wants them, with the rows adjacent."""
+    n_rows, k = diagonals.shape
+    matrices = np.zeros((k * k, n_rows), diagonals.dtype)
+    matrices[:: k + 1] = diagonals.T
+    return matrices.reshape(k, k, n_rows).T
+
+
+def like(outputs: Array, values: Array) -> Array:
+    """`values` in the precision of `outputs`, so that float32 arithmetic stays float32."""
+    return values.astype(outputs.dtype, copy=False)

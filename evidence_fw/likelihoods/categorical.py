@@ -1,21 +1,26 @@
 """One of several classes, by the softmax of a logit each."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from evidence_fw.arrays import Array
-from evidence_fw.likelihoods.base import Likelihood, diagonal_matrices
+from evidence_fw.likelihoods.base import Likelihood, diagonal_matrices, like
 from evidence_fw.predictive import Classes
 from evidence_fw.rows import Data
 
 
 @dataclass(frozen=True)
 class Categorical(Likelihood):
+    for_classes: ClassVar[bool] = True
+
     def loss_and_gradient(self, outputs: Array, rows: Data) -> tuple[Array, Array]:
-        log_p = log_softmax(outputs, axis=1)
-        return -(rows.y * log_p).sum(axis=1), np.exp(log_p) - rows.y
+        logits, y = outputs - outputs.max(axis=1, keepdims=True), like(outputs, rows.y)
+        odds = np.exp(logits)
+        total = odds.sum(axis=1)
+        return np.log(total) - (y * logits).sum(axis=1), odds / total[:, None] - y
 
     def hessian(self, outputs: Array, rows: Data) -> Array:
         return softmax_curvature(softmax(outputs, axis=1))

@@ -8,24 +8,23 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from evidence_fw.arrays import Array
-from evidence_fw.likelihoods.base import Likelihood, diagonal_matrices
+from evidence_fw.errors import InputError
+from evidence_fw.likelihoods.base import EXTRAS, Likelihood, diagonal_matrices
 from evidence_fw.likelihoods.categorical import softmax_curvature
+from evidence_fw.likelihoods.mixture_kernel import Pass, log_variance_limit, mixture_pass
 from evidence_fw.predictive import Density
 from evidence_fw.rows import Data
 
-# Keeps squared errors over variances, and their squares, within floating point.
-LOG_VARIANCE_LIMIT = 150.0
 LEAST_STD = 1e-4
 
 
 class Components(NamedTuple):
     weights: Array  # (rows, components)
-    log_weights: Array
-    centres: Array  # (rows, components, targets), as are the rest
-    variances: Array
-    free: Array  # the share of a variance above its floor, which is d log(variance) / d output
+    centres: Array  # (rows, components, targets)
+    variances: Array  # (rows, components, targets)
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,32 @@ class Mixture(Likelihood):
     in_use: Array | bool = True
 
     learns_noise: ClassVar[bool] = True
+    understands: ClassVar = tuple(EXTRAS)
+
+    @classmethod
+    def starting(
+        cls,
+        rows: Data,
+        beta: Array | None = None,
+        n_components: int = 3,
+        covariance: str = "diagonal",
+    ) -> Self:
+        if beta is not None:
+            raise InputError("A mixture learns its noise, so it has no beta to hold fixed.")
+        floor, ceiling = np.empty((2, rows.y.shape[1]))
+        for target, exact in enumerate(rows.exact.T):
+            # Ties at a limit are no reason for a floor: their probability is at most one.
+            floor[target] = variance_floor(rows.y[exact, target], rows.counts[exact])
+            ceiling[target] = np.ptp(rows.observed(target)[0]) ** 2 / 4  # all that the range allows
+        return cls(len(floor), n_components, covariance, floor, floor + ceiling)
+
+    @property
+    def label(self) -> str:
+        return f"{self.n_components} component{'s' * (self.n_components > 1)}"
+
+    @property
+    def locations(self) -> Array:
+        return self._positions()[1].ravel()
 
     @property
     def _n_variances(self) -> int:
@@ -73,66 +98,64 @@ class Mixture(Likelihood):
         return layer
 
     def components(self, outputs: Array) -> Components:
+        """The mixture that these outputs stand for, without the components that are not in use."""
         logits, centres, log_variances = self._split(outputs)
-        excess = np.exp(log_variances.clip(-LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT))
-        variances = excess + self.floor
-        log_total, weights = _normalised(logits)
-        return Components(weights, logits - log_total, centres, variances, excess / variances)
+        limit = log_variance_limit(outputs)
+        weights = softmax(np.where(self.in_use, logits, -np.inf), axis=1)
+        return Components(weights, centres, np.exp(log_variances.clip(-limit, limit)) + self.floor)
 
     def loss_and_gradient(self, outputs: Array, rows: Data) -> tuple[Array, Array]:
-        hidden_errors = rows.extras.get("hidden_errors")
-        parts = self.components(outputs)
-        loss, shares = _responsibilities(parts, rows.y)
-        centre, spread = (shares[:, :, None] * score for score in _scores(parts, rows.y))
-        if hidden_errors is not None:
-            terms = 0.5 * hidden_errors / parts.variances
-            loss, spread = loss + terms.sum(axis=(1, 2)), spread - terms * parts.free
-        return loss, self._join(parts.weights - shares, centre, spread)
+        found = self._pass(outputs, rows)
+        return found.loss, found.gradient.T
 
     def hessian(self, outputs: Array, rows: Data) -> Array:
         """The components' mean curvature, less the covariance of their gradients (Louis)."""
-        parts = self.components(outputs)
-        _, shares = _responsibilities(parts, rows.y)
-        centre, spread = _scores(parts, rows.y)
-        share, free = shares[:, :, None], parts.free
-        hessian = self._complete_data(
-            parts, share / parts.variances, share * (0.5 * free**2 + spread * (1 - 2 * free))
-        )
+        found, shape = self._pass(outputs, rows), (5, -1, self.n_components, self.n_targets)
+        weights, shares = found.chances.swapaxes(1, 2)
+        residual, _, free, slope, bend = found.terms.swapaxes(1, 2).reshape(shape)
+        spread = 0.5 * free * (rows.exact[:, None] - slope * residual)
+        cross = -0.5 * free * (bend * residual + slope)
+        own = spread * (1 - free) - 0.5 * residual * free * cross
+        share, logits = shares[:, :, None], slice(self.n_components)
+        hessian = diagonal_matrices(self._join(0 * shares, share * bend, share * own))
+        hessian[:, logits, logits] = softmax_curvature(weights)
         owner, centre_at, spread_at = self._positions()
-        hessian[:, centre_at, spread_at] = hessian[:, spread_at, centre_at] = -share * centre * free
-        gradients = self._join(-np.ones_like(shares), centre, spread)
+        hessian[:, centre_at, spread_at] = hessian[:, spread_at, centre_at] = share * cross
+        gradients = self._join(-np.ones_like(shares), slope, spread)
         coupling = softmax_curvature(shares)[:, owner[:, None], owner]
         return hessian - gradients[:, :, None] * coupling * gradients[:, None, :]
 
     def fisher(self, outputs: Array, rows: Data) -> Array:
         """The Fisher information if each row's component were known, weighted by its chance."""
-        parts = self.components(outputs)
-        share = _responsibilities(parts, rows.y)[1][:, :, None]
-        return self._complete_data(parts, share / parts.variances, 0.5 * share * parts.free**2)
+        return self._pass(outputs, rows, with_fisher=True).fisher.T
 
     def reestimated(self, outputs: Array, rows: Data, gamma: Array) -> Self:
-        rows_explained = rows.counts @ _responsibilities(self.components(outputs), rows.y)[1]
+        rows_explained = self._pass(outputs, rows).chances[1] @ rows.counts
         return replace(self, in_use=rows_explained >= min(0.5, rows_explained.max()))
 
     def hidden_errors(self, outputs: Array, rows: Data, covariance: Array) -> Array:
-        _, centre_at, _ = self._positions()
-        shares = _responsibilities(self.components(outputs), rows.y)[1]
-        return np.asfortranarray(shares[:, :, None] * covariance[:, centre_at, centre_at].clip(0))
+        found, (_, centre_at, _) = self._pass(outputs, rows), self._positions()
+        _, variance, _, _, bend = found.terms
+        counted = found.chances[1].T[:, :, None] * (variance * bend).T.reshape(-1, *centre_at.shape)
+        return np.asfortranarray(counted * covariance[:, centre_at, centre_at].clip(0))
+
+    def mean_slope(self, outputs: Array) -> Array:
+        (weights, centres, _), (_, centre_at, _) = self.components(outputs), self._positions()
+        offsets = centres - np.einsum("nc,nct->nt", weights, centres)[:, None]
+        slope = np.zeros((len(outputs), self.n_targets, self.n_outputs))
+        slope[:, :, : self.n_components] = (weights[:, :, None] * offsets).swapaxes(1, 2)
+        slope[:, np.arange(self.n_targets), centre_at] = weights[:, :, None]
+        return slope
 
     def predictive(self, mean: Array, covariance: Array) -> Density:
         """Averages over the centres. Doing so for logits and variances too gains nothing."""
         parts, (_, centre_at, _) = self.components(mean), self._positions()
         of_centres = covariance[:, centre_at[:, :, None], centre_at[:, None, :]]
         variances = np.minimum(parts.variances, self.ceiling)
-        weights = _normalised(np.where(self.in_use, parts.log_weights, -np.inf))[1]
-        return Density.of_model(weights, parts.centres, variances, of_centres)
+        return Density.of_model(parts.weights, parts.centres, variances, of_centres)
 
-    def _complete_data(self, parts: Components, centre: Array, spread: Array) -> Array:
-        """Matrices with the softmax's curvature for the logits and a diagonal for the rest."""
-        matrices = diagonal_matrices(self._join(np.zeros_like(parts.log_weights), centre, spread))
-        logits = slice(self.n_components)
-        matrices[:, logits, logits] = softmax_curvature(parts.weights)
-        return matrices
+    def _pass(self, outputs: Array, rows: Data, with_fisher: bool = False) -> Pass:
+        return mixture_pass(outputs, rows, self.n_components, self.floor, with_fisher)
 
     def _split(self, outputs: Array) -> tuple[Array, Array, Array]:
         m, end = self.n_components, self.n_components * (1 + self.n_targets)
@@ -174,27 +197,3 @@ def chance_of_tie(y: Array, counts: Array) -> float:
     """The chance that two observations have the same value."""
     mass = np.bincount(np.unique(y.round(9), return_inverse=True)[1], counts)
     return max(mass @ (mass - 1), 0) / counts.sum() ** 2
-
-
-def _responsibilities(parts: Components, y: Array) -> tuple[Array, Array]:
-    """The loss, (rows,), and each component's posterior probability, (rows, components)."""
-    squares = (y[:, None] - parts.centres) ** 2
-    terms = squares / parts.variances + np.log(2 * np.pi * parts.variances)
-    joint = parts.log_weights - 0.5 * terms.sum(axis=2)
-    log_total, shares = _normalised(joint)
-    return -log_total[:, 0], shares
-
-
-def _normalised(log_terms: Array) -> tuple[Array, Array]:
-    """Each row's log-sum-exp and softmax, in one pass: this is most of an MDN's training time."""
-    largest = log_terms.max(axis=1, keepdims=True)
-    terms = np.exp(log_terms - largest)
-    total = terms.sum(axis=1, keepdims=True)
-    return largest + np.log(total), terms / total
-
-
-def _scores(parts: Components, y: Array) -> tuple[Array, Array]:
-    """Derivatives of each component's own loss by its centres and by its log variances."""
-    residual = parts.centres - y[:, None]
-    centre = residual / parts.variances
-    return centre, 0.5 * (1 - centre * residual) * parts.free

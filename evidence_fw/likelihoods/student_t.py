@@ -1,15 +1,15 @@
 """Student-t noise, which takes little notice of outliers. Beta is one over its squared scale."""
 
+import math
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
-from scipy.special import betaln, softmax
+from scipy.special import softmax, stdtr
 
 from evidence_fw.arrays import Array
-from evidence_fw.likelihoods.base import diagonal_matrices
+from evidence_fw.likelihoods.base import diagonal_matrices, like
 from evidence_fw.likelihoods.gaussian import Gaussian
-from evidence_fw.predictive import Density
+from evidence_fw.predictive.normal import Terms
 from evidence_fw.rows import Data
 
 # The t is a mixture of Gaussians over their precision, here relative to beta and on a grid.
@@ -18,41 +18,58 @@ LOG_PRECISIONS = np.linspace(-14, 2, 21)
 
 @dataclass(frozen=True)
 class StudentT(Gaussian):
+    """A target's squared scale is `1 / beta`, plus its known error squared."""
+
     freedom: float = 4.0
 
-    def _trust(self, outputs: Array, rows: Data) -> Array:
-        """Each observation's expected precision over beta: about one, near zero for an outlier."""
-        return (self.freedom + 1) / (self.freedom + self.beta * (outputs - rows.y) ** 2)
+    @property
+    def label(self) -> str:
+        return "Student-t noise"
 
-    def loss_and_gradient(self, outputs: Array, rows: Data) -> tuple[Array, Array]:
-        nu, residual = self.freedom, outputs - rows.y
-        log_peak = 0.5 * np.log(self.beta / nu) - betaln(0.5, nu / 2)
-        losses = (nu + 1) / 2 * np.log1p(self.beta * residual**2 / nu) - log_peak
-        return losses.sum(axis=1), self.beta * self._trust(outputs, rows) * residual
-
-    def hessian(self, outputs: Array, rows: Data) -> Array:
-        nu, trust = self.freedom, self._trust(outputs, rows)
-        return diagonal_matrices(self.beta * trust * (2 * trust * nu / (nu + 1) - 1))
+    def widths(self) -> tuple[Array, Array]:
+        weights = softmax(self.freedom / 2 * (LOG_PRECISIONS - np.exp(LOG_PRECISIONS)))
+        return weights, np.exp(-LOG_PRECISIONS)
 
     def fisher(self, outputs: Array, rows: Data) -> Array:
-        """The Fisher information, shared out among the rows by their trust."""
-        nu = self.freedom
-        return diagonal_matrices(self.beta * self._trust(outputs, rows) * (nu + 1) / (nu + 3))
+        """The Fisher information, shared out among the rows by their expected precision."""
+        residual, variance, censored, mask = self._arguments(outputs, rows)
+        nu = float(self.freedom)
+        information = (nu + 1) ** 2 / (nu + 3) / (nu * variance + residual**2)
+        if censored is not None:
+            # Far on the wrong side of a limit the loss is concave, by just this much.
+            _, slope, bend = self._terms(residual, variance, censored, None)
+            information = np.where(censored != 0, np.maximum(bend, slope**2 / nu), information)
+        return diagonal_matrices(information if mask is None else information * like(outputs, mask))
 
-    def reestimated(self, outputs: Array, rows: Data, gamma: Array) -> Self:
-        fitted = self
-        for _ in range(10):  # the trust depends on beta in turn
-            squares = rows.counts @ (fitted._trust(outputs, rows) * (outputs - rows.y) ** 2)
-            fitted = fitted.with_squared_errors(squares, rows.counts.sum(), gamma)
-        return fitted
+    def _is_plain(self, rows: Data) -> bool:
+        return False
 
-    def predictive(self, mean: Array, covariance: Array) -> Density:
-        """A row's targets share one precision here, which leaves each one's own density exact."""
-        weights = softmax(self.freedom / 2 * (LOG_PRECISIONS - np.exp(LOG_PRECISIONS)))
-        shape = (len(mean), len(weights), self.n_targets)
-        return Density.of_model(
-            np.broadcast_to(weights, shape[:2]),
-            np.broadcast_to(mean[:, None], shape),
-            np.broadcast_to(np.exp(-LOG_PRECISIONS)[:, None] / self.beta, shape),
-            covariance[:, None],
-        )
+    def _terms(
+        self, residual: Array, variance: Array, censored: Array | None, mask: Array | None
+    ) -> Terms:
+        nu, squares = float(self.freedom), residual**2
+        spread = nu * variance
+        log_peak = math.lgamma((nu + 1) / 2) - math.lgamma(nu / 2) - 0.5 * math.log(math.pi)
+        loss = (nu + 1) / 2 * np.log1p(squares / spread) + (0.5 * np.log(spread) - log_peak)
+        precision = (nu + 1) / (spread + squares)
+        slope = precision * residual
+        bend = precision - 2 / (nu + 1) * slope**2
+        if censored is not None:
+            at = np.divmod(np.flatnonzero(censored != 0), censored.shape[1])
+            side, scale = censored[at], np.sqrt(np.broadcast_to(variance, residual.shape)[at])
+            tail = -np.log(_cdf(nu, side * residual[at].astype(float) / scale) + 1e-300)
+            pull = -side * np.exp(tail - loss[at])
+            loss[at], slope[at], bend[at] = tail, pull, pull * (pull - slope[at])
+        if mask is None:
+            return Terms(loss, slope, bend)
+        return Terms(*(like(residual, mask) * term for term in (loss, slope, bend)))
+
+
+def _cdf(nu: float, t: Array) -> Array:
+    """The default's closed form is ten times quicker than the general function."""
+    if nu != 4:
+        return stdtr(nu, t)
+    root = np.sqrt(t * t + 4)
+    gap = 4 / (root * (root + np.abs(t)))
+    tail = gap * gap * (3 - gap) / 4
+    return np.where(t < 0, tail, 1 - tail)

@@ -14,7 +14,7 @@ from evidence_fw.curvature.forms import POSTERIORS, form_of
 from evidence_fw.data.encoding import Encoder
 from evidence_fw.fitted.predictor import Predictor
 from evidence_fw.fitted.scaling import Scaling, Targets
-from evidence_fw.likelihoods import available
+from evidence_fw.likelihoods import restored, stored_fields
 from evidence_fw.model import Model
 from evidence_fw.network import Network
 from evidence_fw.priors import Prior
@@ -85,17 +85,16 @@ def _member_node(posterior: Posterior) -> xr.Dataset:
             "form": form_of(posterior),
             "network": to_json(asdict(model.network)),
             "likelihood": model.likelihood.name(),
-            "likelihood_fields": to_json(asdict(model.likelihood)),
+            "likelihood_fields": to_json(stored_fields(model.likelihood)),
         },
     )
 
 
 def _read_member(node: xr.Dataset, weights: Array) -> Posterior:
     network = Network(**_from_json(node.attrs["network"], tuple))
-    likelihood = available()[node.attrs["likelihood"]]
     model = Model(
         network,
-        likelihood(**_from_json(node.attrs["likelihood_fields"], np.array)),
+        restored(node.attrs["likelihood"], _from_json(node.attrs["likelihood_fields"], np.array)),
         Prior(
             tuple(map(str, node["group"].values)), node["weight_group"].values, node.alpha.values
         ),

@@ -145,7 +145,7 @@ def _padded(arrays: Sequence[Array]) -> Array:
 def _beta_unit(predictor: Predictor) -> Array | None:
     """What turns beta into one over a variance in the targets' units, if there is a beta."""
     scaling, likelihood = predictor.targets.scaling, predictor.posteriors[0].model.likelihood
-    return scaling.scale**-2.0 if scaling and hasattr(likelihood, "beta") else None
+    return scaling.scale**-2.0 if scaling and likelihood.beta is not None else None
 
 
 def _log_symmetry(hidden: tuple[int, ...], activation: str) -> float:

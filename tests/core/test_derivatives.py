@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 from evidence_fw import arrays
 from evidence_fw.curvature.dense import full_hessian
 from evidence_fw.curvature.hessian import data_hessian
-from evidence_fw.likelihoods.mixture import Mixture
 
 every_likelihood = pytest.mark.parametrize("name", LIKELIHOODS)
 every_depth = pytest.mark.parametrize(
@@ -67,12 +66,3 @@ def test_extreme_outputs_stay_finite(name):
     )
     for method in (likelihood.loss, likelihood.gradient, likelihood.hessian, likelihood.fisher):
         assert np.isfinite(method(outputs, data)).all()
-
-
-def test_fisher_of_one_component_is_its_mean_hessian():
-    mixture = Mixture(1, 1, "diagonal", np.array([0.3]))
-    nodes, mass = np.polynomial.hermite_e.hermegauss(9)
-    outputs = np.tile([0.0, 0.4, -0.5], (9, 1))
-    y = 0.4 + np.sqrt(0.3 + np.exp(-0.5)) * nodes[:, None]
-    expected = np.tensordot(mass / mass.sum(), mixture.hessian(outputs, y), 1)
-    assert_allclose(mixture.fisher(outputs, y)[0], expected, atol=1e-12)

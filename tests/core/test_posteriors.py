@@ -16,7 +16,7 @@ from evidence_fw.priors import prior_blocks
 
 def with_other_hyperparameters(model):
     likelihood = model.likelihood
-    if hasattr(likelihood, "beta"):
+    if likelihood.beta is not None:
         likelihood = replace(likelihood, beta=likelihood.beta**1.5)
     prior = replace(model.prior, alpha=model.prior.alpha[::-1])
     return replace(model, likelihood=likelihood, prior=prior)

@@ -7,6 +7,7 @@ from scipy import stats
 
 from evidence_fw.likelihoods.student_t import StudentT
 from evidence_fw.predictive import Density
+from evidence_fw.rows import Data
 
 every_seed = pytest.mark.parametrize("seed", range(4))
 
@@ -65,5 +66,5 @@ def test_narrowing_keeps_both_parts_of_the_error_bar(factor):
 def test_student_t_is_scipys():
     likelihood, y = StudentT(1, np.array([4.0])), np.linspace(-30, 30, 61)[:, None]
     exact = stats.t.logpdf(y[:, 0], likelihood.freedom, scale=0.5)
-    assert_allclose(-likelihood.loss(0 * y, y), exact)
+    assert_allclose(-likelihood.loss(0 * y, Data.unweighted(y, y)), exact)
     assert_allclose(likelihood.predictive(0 * y, 0 * y[:, None]).log_prob(y), exact, atol=0.01)
