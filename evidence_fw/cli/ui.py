@@ -11,7 +11,12 @@ def main(argv: list[str]) -> int:
         prog="evidence-fw ui",
         description="Open MLflow's dashboard for the runs of this folder, on this machine only.",
     )
-    parser.add_argument("words", nargs="*", metavar="tracking.uri=URI", help="another store")
+    parser.add_argument(
+        "words",
+        nargs="*",
+        metavar="tracking.uri=URI",
+        help="another store, or tracking.experiment=NAME; by default the newest run's",
+    )
     parser.add_argument("--port", type=int, help="by default 5000, or any free one")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     options = parser.parse_intermixed_args(argv)
@@ -25,12 +30,14 @@ def main(argv: list[str]) -> int:
         if not options.no_browser:
             webbrowser.open(address)
 
-    settings = TrackingSettings(**read_options(options.words, "tracking"))
+    given = read_options(options.words, "tracking")
+    settings = TrackingSettings(**given)
     if settings.is_web_server:
         show(settings.public_address, "That server has its own, so none is started here.")
         return 0
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server stops too
-    with suppress(KeyboardInterrupt), dashboard(settings, options.port) as (address, server):
+    serving = dashboard(settings, options.port, latest="experiment" not in given)
+    with suppress(KeyboardInterrupt), serving as (address, server):
         show(address, "Press Ctrl-C to stop it.")
         return server.wait()
     return 0

@@ -69,6 +69,10 @@ class Result:
         return "config" in self.tree.attrs
 
     @property
+    def can_predict(self) -> bool:
+        return "posterior" in self.tree.children
+
+    @property
     def comparable(self) -> str:
         """Equal for runs whose scores may be ranked together."""
         hashes = self.data_hash, self.split_hash, self.target_hash
@@ -150,6 +154,16 @@ class Result:
     def history(self, member: int) -> xr.Dataset:
         """By cycle, a network's `log_evidence`, `gamma`, `alpha` and, if it has one, `beta`."""
         return _own(self._node("history"), member).dropna("cycle", subset=["log_evidence"])
+
+    def kept_cycle(self, member: int) -> int:
+        """The cycle of `history` whose alpha and beta a network has; later ones were discarded."""
+        history, kept = self.history(member), self.hyperparameters(member)
+        distance = sum(
+            np.abs(np.log(history[name].values / kept[name].values)).sum(axis=1)
+            for name in ("alpha", "beta")
+            if name in kept
+        )
+        return int(np.lexsort(np.vstack([-history["log_evidence"].values, distance]))[0])
 
     @property
     def candidates(self) -> pd.DataFrame:

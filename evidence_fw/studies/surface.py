@@ -139,7 +139,7 @@ def _axis(name: str, given: ArrayLike | None, fitted: float) -> Array:
 def _path(result: Result, member: int) -> dict[str, Any]:
     """Alpha and beta by cycle, over their kept values. Of several, the geometric mean."""
     history = result.history(member)
-    kept = int(np.nanargmax(history["log_evidence"]))
+    kept = result.kept_cycle(member)
     logs: Any = np.log(history[["alpha", "beta"]].isel(cycle=slice(kept + 1)))
     logs = logs - logs.isel(cycle=kept, drop=True)
     # A pruned group's alpha runs off to no effect, so each group counts by its gamma.

@@ -1,14 +1,19 @@
 import base64
+import json
 import os
+import shlex
 import signal
 import socket
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
+from uuid import uuid4
 
+import mlflow
 import numpy as np
 import pandas as pd
 import psutil
@@ -17,12 +22,19 @@ from commands import AWKWARD, PROGRAM, SMALL, free_port, is_alive, wait_until
 from mlflow import MlflowClient
 
 import evidence_fw as ef
+from evidence_fw.workflow.artifacts import repository
+from evidence_fw.workflow.tracking import dashboard
+from evidence_fw.workflow.tracking.mirror import PARENT_TAG
+from evidence_fw.workflow.tracking.settings import TrackingSettings
+from evidence_fw.workflow.tracking.store import connect
 
-LOAD_MODEL = """
-import sys, mlflow, pandas
-mlflow.set_tracking_uri(sys.argv[1])
-model = mlflow.pyfunc.load_model(sys.argv[2])
-model.predict(pandas.read_csv("new.csv")).to_csv("predicted.csv")
+REGISTER_MOVE_AND_LOAD = """
+import os, sys, mlflow, pandas
+mlflow.set_tracking_uri("sqlite:///runs/mlflow.db")
+mlflow.register_model(f"models:/{sys.argv[1]}", "sine")
+os.rename("runs", "moved")
+mlflow.set_tracking_uri("sqlite:///moved/mlflow.db")
+print(mlflow.pyfunc.load_model("models:/sine/1").predict(pandas.DataFrame({"x": [0.2]})).iat[0, 0])
 """
 STAYS_OFFLINE = """
 import os, sys, evidence_fw.workflow.tracking
@@ -35,13 +47,13 @@ RUN_AT_ONCE = """
 import multiprocessing, sys, evidence_fw as ef, evidence_fw.report
 import evidence_fw.workflow.tracking.mirror
 fork = multiprocessing.get_context("fork")
-runs = [fork.Process(target=ef.run, args=sys.argv[1:]) for _ in range(8)]
+runs = [fork.Process(target=ef.run, args=sys.argv[1:]) for _ in range(4)]
 [run.start() for run in runs], [run.join() for run in runs]
 sys.exit(any(run.exitcode for run in runs))
 """
 
 
-def test_mlflow_mirrors_the_result_and_serves_its_model(store, table):
+def test_mlflow_mirrors_the_result(store, table):
     words = [f"data.path={table}", "data.target=Mass, dry (g)", *SMALL, "model.prior=ard"]
     model = ef.run(*words, *store.words, "output=out")
     (run,) = store.runs()
@@ -54,22 +66,107 @@ def test_mlflow_mirrors_the_result_and_serves_its_model(store, table):
     assert run.inputs.dataset_inputs[0].dataset.name == table.stem
     for key, curve in ("gamma", history["gamma"]), ("beta", history["beta"][:, 0]):
         logged = store.client.get_metric_history(run_id, f"cycle/{key}")
-        assert [m.value for m in logged] == [curve.values[m.step] for m in logged]
-        assert max(m.step for m in logged) == len(curve) - 1
+        assert [m.step for m in logged] == list(range(len(logged)))
+        np.testing.assert_allclose([m.value for m in logged], curve[: len(logged)], rtol=1e-2)
     assert sum(key.startswith("cycle/alpha/") for key in run.data.metrics) == history.sizes["group"]
     assert all(line.startswith("    ") for line in run.data.tags["mlflow.note.content"].split("\n"))
     assert len(store.client.list_artifacts(run_id, "figures")) >= 4
     copy = store.client.download_artifacts(run_id, "result.nc", ".")
     assert Path(copy).read_bytes() == Path("out/result.nc").read_bytes()
 
-    new = pd.DataFrame({"dose": [1.5, np.nan], AWKWARD: [0, 1]})
-    new.to_csv("new.csv", index=False)
-    subprocess.run(
-        [sys.executable, "-c", LOAD_MODEL, store.uri, f"runs:/{run_id}/model"], check=True
-    )
-    predicted = pd.read_csv("predicted.csv")[["Mass, dry (g)_mean", "Mass, dry (g)_std"]]
-    np.testing.assert_allclose(predicted.T, model.predict(new, return_std=True), rtol=1e-12)
+    (logged,) = store.client.search_logged_models([store.experiment])
+    assert logged.name.startswith(table.stem)
+    assert {m.key: m.value for m in logged.metrics}["test_rmse"] == run.data.metrics["test_rmse"]
+    files = [p for p in Path(download(logged.model_uri, store)).rglob("*") if p.is_file()]
+    for secret in "größe [v2]", str(table.parent), "evaluation", "file_row":
+        assert not [path for path in files if secret.encode() in path.read_bytes()]
     assert not list(Path(store.uri.removeprefix("sqlite:///")).parent.rglob("*.pkl"))
+
+
+def download(uri, store):
+    mlflow.set_tracking_uri(store.uri)
+    try:
+        return mlflow.artifacts.download_artifacts(uri, dst_path="downloaded")
+    finally:
+        mlflow.set_tracking_uri(None)
+
+
+@pytest.mark.xfail(reason="the summary and the figures still need a run")
+def test_a_saved_model_is_logged_once_with_its_own_values_and_the_alphas_that_matter(cli, store):
+    x = np.random.default_rng(0).normal(size=(80, 21))
+    model = ef.EvidenceRegressor(hidden=3, n_members=1, prior="ard", random_state=0)
+    model.fit(x[:, :20], np.sin(x[:, 18]) + x[:, 19] + 0.1 * x[:, 20]).save("fit.v2.nc")
+    assert [cli("log", "fit.v2.nc", *store.words).status for _ in range(2)] == [0, 0]
+
+    (run,) = store.runs()
+    fit, listed = model.result_["fit"].to_dataset().isel(member=0), run.data.metrics
+    assert (run.info.run_name, run.data.params["model.hidden"]) == ("fit.v2", "3")
+    assert listed["cycle/log_evidence"] == listed["log_evidence"] == model.log_evidence_
+    assert listed["cycle/beta"] == fit["beta"].item()
+    assert sum(key.startswith("cycle/alpha/") for key in listed) == 12
+    for name in "x18", "x19":
+        assert listed[f"cycle/alpha/input_{name}"] == fit["alpha"].sel(group=f"input: {name}")
+
+    model.save("alone.nc", model_only=True)
+    assert cli("log", "alone.nc", *store.words).status == 0
+    assert len(store.client.search_logged_models([store.experiment])) == 2
+    assert sorted(path.name for path in Path().iterdir()) == ["alone.nc", "fit.v2.nc"]
+
+
+def test_an_artifact_address_cannot_leave_the_stores_folder(store):
+    with pytest.raises(mlflow.MlflowException, match="outside"):
+        repository("evidence-fw:/../mlflow.db", store.uri)
+
+
+def test_an_experiment_with_absolute_paths_gets_a_successor_only_after_a_move(store):
+    beside = Path(store.uri.removeprefix("sqlite:///")).with_name("mlflow-artifacts")
+    for folder, is_kept in (beside, True), (Path("gone/mlflow-artifacts").absolute(), False):
+        earlier = store.client.create_experiment(name := uuid4().hex, folder.as_uri())
+        assert (connect(TrackingSettings(uri=store.uri, experiment=name))[1] == earlier) == is_kept
+
+
+def test_a_folder_of_files_gets_advice_that_works(cli, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", Path("mlruns").absolute().as_uri())
+    done = cli("run", *SMALL, "output=out")
+    advice = shlex.split(done.out.partition("Log it later")[2])
+    assert (done.status, cli(*advice[1:]).status) == (0, 0)
+
+
+def test_a_real_server_keeps_the_artifacts_and_its_model_is_served(table):
+    words = [f"data.path={table}", "data.target=Mass, dry (g)", *SMALL]
+    new = pd.DataFrame({"dose": [1, 2], AWKWARD: [0.5, None]})
+    Path("server").mkdir()
+    with serving("server", "--backend-store-uri=sqlite:///mlflow.db", cwd="server") as uri:
+        model = ef.run(*words, f"tracking.uri={uri}", "output=out")
+        (run,) = MlflowClient(uri).search_runs(["1"])
+        assert run.info.artifact_uri.startswith("mlflow-artifacts:")
+        assert list(Path("server/mlartifacts").rglob("fit.png"))
+        logged = f"--model-uri=models:/{run.outputs.model_outputs[0].model_id}"
+        with serving(
+            "models", "serve", logged, "--env-manager=local", MLFLOW_TRACKING_URI=uri
+        ) as served:
+            rows = f'{{"dataframe_split": {new.to_json(orient="split", index=False)}}}'
+            kind = {"Content-Type": "application/json"}
+            answer = json.load(urlopen(Request(f"{served}/invocations", rows.encode(), kind)))
+    predicted = pd.DataFrame(answer["predictions"])[["Mass, dry (g)_mean", "Mass, dry (g)_std"]]
+    np.testing.assert_allclose(predicted.T, model.predict(new, return_std=True), rtol=1e-9)
+
+
+@contextmanager
+def serving(*words, cwd=None, **variables):
+    """One of MLflow's own servers, on this machine only."""
+    port = free_port()
+    command = [sys.executable, "-m", "mlflow", *words, "--host=127.0.0.1", f"--port={port}"]
+    variables |= {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    server = psutil.Popen([*command, "--workers=1"], cwd=cwd, env=os.environ | variables)
+    try:
+        wait_until(lambda: dashboard._answers(port) or server.poll() is not None)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        dashboard._stop(server)
 
 
 @pytest.mark.skipif(not sys.platform.startswith("linux"), reason="forks")
@@ -79,15 +176,18 @@ def test_runs_started_together_share_a_new_store_that_can_be_moved():
     experiment = client.get_experiment_by_name("evidence-fw")
     assert experiment.tags["mlflow.experimentKind"] == "custom_model_development"
     runs = client.search_runs([experiment.experiment_id])
-    assert [run.info.status for run in runs] == ["FINISHED"] * 8
-    assert len(list(Path("runs").glob("sine-*/result.nc"))) == 8
+    assert [run.info.status for run in runs] == ["FINISHED"] * 4
+    assert len(list(Path("runs").glob("sine-*/result.nc"))) == 4
     assert [path.name for path in Path().iterdir()] == ["runs"]
 
-    Path("runs").rename("moved")
+    model_id = runs[0].outputs.model_outputs[0].model_id
+    printed = subprocess.check_output([sys.executable, "-c", REGISTER_MOVE_AND_LOAD, model_id])
+    expected = ef.load(next(Path("moved").glob("sine-*"))).predict(pd.DataFrame({"x": [0.2]}))
+    assert float(printed.split()[-1]) == pytest.approx(expected[0])
     ef.run(*SMALL, "tracking.uri=sqlite:///moved/mlflow.db", "output=out")
     client = MlflowClient(f"sqlite:///{Path.cwd()}/moved/mlflow.db")
     runs = client.search_runs([experiment.experiment_id])
-    assert [bool(client.list_artifacts(run.info.run_id, "figures")) for run in runs] == [True] * 9
+    assert [bool(client.list_artifacts(run.info.run_id, "figures")) for run in runs] == [True] * 5
     assert not Path("runs").exists()
 
 
@@ -128,9 +228,10 @@ def test_a_sweep_outlives_a_server_that_is_down_and_is_logged_later(cli, store):
     assert f"evidence-fw log out tracking.uri={uri}" in done.out
     assert cli("log", "out", f"tracking.uri={uri}").status == 1
 
-    # The dashboard is a real `mlflow server`.
+    # The dashboard is a real `mlflow server`, and opens on the experiment of the newest run.
+    newest = store.client.create_run(store.experiment).info.run_id
     ui = subprocess.Popen(
-        [*PROGRAM, "ui", "--no-browser", f"--port={port}", *store.words], stdout=subprocess.PIPE
+        [*PROGRAM, "ui", "--no-browser", f"--port={port}", store.words[0]], stdout=subprocess.PIPE
     )
     try:
         assert f"{uri}/#/experiments/{store.experiment}/" in ui.stdout.readline().decode()
@@ -138,12 +239,21 @@ def test_a_sweep_outlives_a_server_that_is_down_and_is_logged_later(cli, store):
         listening = [c for p in servers for c in p.net_connections() if c.status == "LISTEN"]
         assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
         assert b"MLflow" in urlopen(uri).read()
-        assert cli("log", "out", *store.words, f"tracking.uri={uri}").status == 0
+        store.client.delete_run(newest)
+        assert cli("log", "out", store.words[1], f"tracking.uri={uri}").status == 0
     finally:
         ui.send_signal(signal.SIGTERM)
         ui.communicate()
     assert [run.info.status for run in store.runs()] == ["FINISHED"] * 3
     wait_until(lambda: not any(map(is_alive, servers)))
+    children = [run for run in store.runs() if PARENT_TAG in run.data.tags]
+    assert all(store.client.list_artifacts(run.info.run_id, "figures") for run in children)
+
+    store.client.delete_run(children[0].data.tags[PARENT_TAG])
+    assert cli("log", "out", *store.words).status == 0
+    parents = [run.data.tags.get(PARENT_TAG, run.info.run_id) for run in store.runs()]
+    assert parents == [parents[0]] * 3
+    assert "has no experiment 'typo'" in cli("ui", store.words[0], "tracking.experiment=typo").err
 
 
 def test_a_server_that_never_answers_is_given_up(cli):

@@ -10,11 +10,15 @@ from contextlib import contextmanager, suppress
 from tempfile import TemporaryFile
 
 import psutil
+from mlflow import MlflowClient
 
+from evidence_fw.data.names import listing
 from evidence_fw.errors import InputError
+from evidence_fw.workflow import artifacts
 from evidence_fw.workflow.tracking.records import SCORES
 from evidence_fw.workflow.tracking.settings import TrackingSettings
-from evidence_fw.workflow.tracking.store import connect, environment
+from evidence_fw.workflow.tracking.store import environment, find_experiment, open_store
+from evidence_fw.workflow.tracking.tracker import explained
 
 HOST = "127.0.0.1"
 USUAL_PORT = 5000
@@ -26,8 +30,13 @@ _QUERY = "workflowType=machine_learning&viewStateShareKey=scores"
 
 
 @contextmanager
-def dashboard(settings: TrackingSettings, port: int | None) -> Iterator[tuple[str, psutil.Popen]]:
-    """Yield the address of the experiment's page once it answers, and the server's process."""
+def dashboard(
+    settings: TrackingSettings, port: int | None, latest: bool
+) -> Iterator[tuple[str, psutil.Popen]]:
+    """Yield the address of an experiment's page once it answers, and the server's process.
+
+    With `latest`, the experiment is that of the newest run, and not the one that `settings` names.
+    """
     if settings.store_file and not settings.store_file.exists():
         raise InputError(
             f"There is no store at {settings.store_file}. Run this in the folder where you ran "
@@ -36,16 +45,21 @@ def dashboard(settings: TrackingSettings, port: int | None) -> Iterator[tuple[st
     port = _free_port(port)
     try:
         with environment(settings):
-            client, experiment = connect(settings)
+            client = open_store(settings)
+            experiment = _latest(client) if latest else _named(client, settings)
             client.set_experiment_tag(experiment, *_VIEW)
+    except InputError:
+        raise
     except Exception as error:
-        raise InputError(f"The store cannot be opened: {settings.redact(str(error))}") from None
+        raise InputError(f"The store cannot be opened: {explained(error, settings)}") from None
     words = ["server", "--host", HOST, "--port", str(port), "--workers", "1"]
     variables = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": settings.address,  # not an argument, which others could read
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_ENABLE_AI_GATEWAY": "false",
     }
+    if file := settings.store_file:
+        variables["MLFLOW_ARTIFACTS_DESTINATION"] = (file.parent / artifacts.FOLDER).as_uri()
     with TemporaryFile("w+") as log:
         server = psutil.Popen(
             [sys.executable, "-m", "mlflow", *words], env=variables, stdout=log, stderr=log
@@ -59,6 +73,23 @@ def dashboard(settings: TrackingSettings, port: int | None) -> Iterator[tuple[st
             yield f"http://{HOST}:{port}/#/experiments/{experiment}/runs?{_QUERY}", server
         finally:
             _stop(server)
+
+
+def _latest(client: MlflowClient) -> str:
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    if not (runs := client.search_runs(experiments, max_results=1, order_by=["start_time DESC"])):
+        raise InputError("The store holds no runs. `evidence-fw log` adds a finished one.")
+    return runs[0].info.experiment_id
+
+
+def _named(client: MlflowClient, settings: TrackingSettings) -> str:
+    found = find_experiment(client, settings)[1] or client.get_experiment_by_name(
+        settings.experiment
+    )
+    if found is None or found.lifecycle_stage != "active":
+        names = listing([experiment.name for experiment in client.search_experiments()])
+        raise InputError(f"The store has no experiment {settings.experiment!r}. It has {names}.")
+    return found.experiment_id
 
 
 def _free_port(wanted: int | None) -> int:

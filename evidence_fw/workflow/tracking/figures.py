@@ -5,13 +5,16 @@ from tempfile import TemporaryDirectory
 
 import xarray as xr
 
+from evidence_fw.results.view import Result
+
 
 def stage_figures(folder: Path, tree: xr.DataTree) -> Path:
     """The folder of PNG files, drawn now unless they are there."""
     from evidence_fw.report import run_figures  # untracked runs do without matplotlib
     from evidence_fw.report.style import save_figure
 
-    staged = folder / f".figures-{tree.attrs['id']}"
+    result = Result(tree)
+    staged = folder / f".figures-{result.id if result.is_run else 'model'}"
     if not staged.exists():
         with TemporaryDirectory(dir=folder, prefix=".figures-") as temporary:
             (drawn := Path(temporary) / "figures").mkdir()

@@ -8,12 +8,14 @@ from tempfile import TemporaryDirectory
 
 import xarray as xr
 from mlflow import MlflowException
-from mlflow.entities import LoggedModelOutput, Run, RunTag
+from mlflow.entities import LoggedModelOutput, Run
 from mlflow.models import Model
 from mlflow.utils.time import get_current_time_millis
 
 from evidence_fw.errors import InputError
+from evidence_fw.results.sharing import for_prediction
 from evidence_fw.results.storage import RESULT_FILE
+from evidence_fw.results.view import Result
 from evidence_fw.studies.comparison import jobs_table, rank
 from evidence_fw.workflow.naming import digest
 from evidence_fw.workflow.sweep.dataset import open_sweep
@@ -35,27 +37,27 @@ class Mirror:
         self._children: dict[str, Run] = {}  # by their ID_TAG
         self._whole: set[str] = set()  # the ids of results that need no more logging
 
-    def log_run(self, folder: Path, tree: xr.DataTree) -> str:
+    def log_run(self, path: Path, tree: xr.DataTree) -> str:
         """The id of the result's run. Its status turns to FINISHED last, so that marks it whole."""
-        end = records.finish_time(tree)
-        start = end - round(1000 * float(tree["metrics"]["fit_seconds"]))
-        run = self._find_or_create(tree.attrs["id"], tree.attrs["name"], start)
+        result, file = Result(tree), path / RESULT_FILE if path.is_dir() else path
+        entry = records.Entry.of(result, file)
+        run = self._find_or_create(entry.id, entry.name, entry.start)
         run_id = run.info.run_id
         if run.info.status != "FINISHED":
-            tags = records.tags(tree) | {"folder": str(folder)}
+            model_id = self._log_model(run, entry, result) if result.can_predict else None
+            scores = records.scalars(records.scores(result), entry.end, model_id)
             self.client.log_batch(
                 run_id,
-                records.metrics(tree),
-                records.params(records.settings_of(tree)),
-                [RunTag(key, value) for key, value in tags.items()],
+                [*scores, *records.curves(result, entry.end)],
+                records.params(records.labelled(result.config or {"model": result.settings})),
+                records.tags(result, file.parent),
             )
-            self._log_dataset(run_id, tree)
-            self.client.log_artifact(run_id, str(folder / RESULT_FILE))
-            figures = stage_figures(folder, tree)
-            self.client.log_artifacts(run_id, str(figures), "figures")
-            self._log_model(run, folder, tree)
-            self.client.set_terminated(run_id, "FINISHED", end)
-            shutil.rmtree(figures)
+            if result.is_run:
+                self._log_dataset(run_id, result)
+            self.client.log_artifact(run_id, str(file))
+            if not result.model_only:
+                self._log_figures(run_id, path, tree)
+            self.client.set_terminated(run_id, "FINISHED", entry.end)
         return run_id
 
     def log_job(self, plan: Plan, job: Job, tree: xr.DataTree | None) -> None:
@@ -66,7 +68,7 @@ class Mirror:
         if outcome.status == "failed":
             run = self._children[failure_id] = self._find_or_create(failure_id, job.name)
             self.client.log_batch(run.info.run_id, params=records.params(job.point))
-            self.client.set_tag(run.info.run_id, "mlflow.note.content", records.note(outcome.error))
+            self.client.set_tag(run.info.run_id, records.NOTE_TAG, records.note(outcome.error))
             self.client.set_terminated(run.info.run_id, "FAILED")
         elif outcome.finished and outcome.id not in self._whole:
             if failure := self._children.pop(failure_id, None):
@@ -78,7 +80,7 @@ class Mirror:
         """Give the parent run the ranked table, the best job's scores and its final status."""
         parent, sweep = self._open_sweep(plan), open_sweep(plan.folder)
         jobs, tables, text = jobs_table(sweep), rank(sweep), ranked_text(sweep)
-        self.client.set_tag(parent, "mlflow.note.content", records.note(text))
+        self.client.set_tag(parent, records.NOTE_TAG, records.note(text))
         self.client.set_tag(parent, "folder", str(plan.folder))
         if len(tables) == 1:
             best = tables[0].iloc[0]
@@ -105,7 +107,7 @@ class Mirror:
     def _find_or_create(self, own_id: str, name: str, start: int | None = None) -> Run:
         tags = {PARENT_TAG: self._parent} if self._parent else {}
         for run in self._search(ID_TAG, own_id):
-            if self._parent and PARENT_TAG not in run.data.tags:
+            if self._parent not in (None, run.data.tags.get(PARENT_TAG)):  # none, or a deleted one
                 self.client.set_tag(run.info.run_id, PARENT_TAG, self._parent)
             return run
         with suppress(OSError, KeyError):  # a container's user may have no name
@@ -124,21 +126,37 @@ class Mirror:
             if not (token := page.token):
                 return runs
 
-    def _log_dataset(self, run_id: str, tree: xr.DataTree) -> None:
+    def _log_dataset(self, run_id: str, result: Result) -> None:
         try:
-            self.client.log_inputs(run_id, [records.dataset(tree)])
+            self.client.log_inputs(run_id, [records.dataset(result)])
         except MlflowException:  # two runs that add the same new table at once collide
-            self.client.log_inputs(run_id, [records.dataset(tree)])
+            self.client.log_inputs(run_id, [records.dataset(result)])
 
-    def _log_model(self, run: Run, folder: Path, tree: xr.DataTree) -> None:
-        run_id = run.info.run_id
+    def _log_figures(self, run_id: str, path: Path, tree: xr.DataTree) -> None:
+        with TemporaryDirectory() as elsewhere:
+            figures = stage_figures(path if path.is_dir() else Path(elsewhere), tree)
+            self.client.log_artifacts(run_id, str(figures), "figures")
+            shutil.rmtree(figures)
+
+    def _log_model(self, run: Run, entry: records.Entry, result: Result) -> str:
+        run_id, alone = run.info.run_id, for_prediction(result.tree)
         if earlier := run.outputs and run.outputs.model_outputs:
             model = self.client.get_logged_model(earlier[0].model_id)
         else:
-            model = self.client.create_logged_model(self.experiment, "model", run_id)
+            described = {records.NOTE_TAG: Result(alone).description}
+            model = self.client.create_logged_model(
+                self.experiment,
+                entry.model_name,
+                run_id,
+                described,
+                records.labelled(result.settings),
+            )
             self.client.log_outputs(run_id, [LoggedModelOutput(model.model_id, step=0)])
         record = Model(model.artifact_location, run_id, model_id=model.model_id)
         with TemporaryDirectory() as temporary:
-            write_model(Path(temporary) / "model", folder / RESULT_FILE, tree, record)
-            self.client.log_model_artifacts(model.model_id, str(Path(temporary) / "model"))
+            write_model(folder := Path(temporary) / "model", alone, record)
+            self.client.log_model_artifacts(model.model_id, str(folder))
+            # `runs:/ID/model` finds a logged model only if it is called "model".
+            self.client.log_artifacts(run_id, str(folder), "model")
         self.client.finalize_logged_model(model.model_id, "READY")
+        return model.model_id

@@ -14,19 +14,25 @@ from mlflow.pyfunc import save_model
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
 from evidence_fw.estimators import from_result, load
+from evidence_fw.results.storage import write_result
+from evidence_fw.results.view import Result
 from evidence_fw.workflow.predict import prediction_columns
 from evidence_fw.workflow.tracking.settings import without_credentials
 
 
-def write_model(path: Path, result: Path, tree: xr.DataTree, record: Model) -> None:
-    versions = json.loads(tree.attrs["versions"])
+def write_model(path: Path, tree: xr.DataTree, record: Model) -> None:
+    """Write the folder of a model. `tree` holds only what prediction needs."""
+    result, file = Result(tree), path.with_name("model.nc")
+    write_result(tree, file)
+    versions = result.versions
     pins = [f"{name}=={v}" for name, v in versions.items() if name not in ("python", "evidence-fw")]
     # An example would put a row of the user's table in the model, and be predicted on every save.
     warnings.filterwarnings("ignore", ".*An input example was not provided")
     save_model(
         str(path),
         loader_module=__name__,
-        data_path=str(result),
+        data_path=str(file),
+        metadata={"description": result.description},
         signature=_signature(tree),
         mlflow_model=record,
         pip_requirements=[_own_requirement(), *pins],

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -11,6 +11,7 @@ from evidence_fw.errors import InputError
 RUNS = Path("runs")
 DEFAULT_STORE = RUNS / "mlflow.db"
 SQLITE = "sqlite:///"
+NO_FOLDERS = "MLflow does not keep runs in a folder of files; it needs a database or a server."
 
 _LOGIN = re.compile(r"(?<=://)(?!/)\S*@")
 _QUERY = re.compile(r"(://[^\s/?]+[^\s?]*)\?\S+")
@@ -58,6 +59,12 @@ class TrackingSettings:
         return self._given.startswith(("http://", "https://"))
 
     @property
+    def is_folder(self) -> bool:
+        """MLflow's older kind of store, which it refuses unless told otherwise."""
+        given = self._given
+        return given.startswith("file:") or not ("://" in given or given in ("", "databricks"))
+
+    @property
     def login(self) -> tuple[str, str] | None:
         """The user name and password that the URI holds."""
         if not (found := re.search(r"://(?!/)(.*)@", self._given)):
@@ -70,6 +77,10 @@ class TrackingSettings:
         text = without_credentials(text.replace(self.address, self.public_address))
         password = self.login[1] if self.login else ""
         return text.replace(password, "***") if password else text
+
+    def usable(self) -> "TrackingSettings":
+        """The settings to advise when these have failed."""
+        return replace(self, uri=sqlite_uri(DEFAULT_STORE)) if self.is_folder else self
 
     def as_words(self) -> list[str]:
         """The command-line words that lead another command to this store."""

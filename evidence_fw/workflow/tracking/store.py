@@ -2,8 +2,7 @@
 
 import logging
 import os
-import sqlite3
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,17 +10,14 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 from hydra.core.utils import env_override
 from mlflow import MlflowClient, MlflowException
+from mlflow.entities import Experiment
+from mlflow.store.artifact.artifact_repository_registry import get_registered_artifact_repositories
 from mlflow.store.db.db_types import DATABASE_ENGINES
 from sqlalchemy import NullPool, create_engine
 
+from evidence_fw.workflow import artifacts
 from evidence_fw.workflow.tracking.settings import TrackingSettings, sqlite_uri
 
-ARTIFACTS = "mlflow-artifacts"
-_ARTIFACT_COLUMNS = {
-    "experiments": "artifact_location",
-    "runs": "artifact_uri",
-    "logged_models": "artifact_location",
-}
 # Without this tag the dashboard opens on its view for language models.
 _MODEL_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 
@@ -43,6 +39,16 @@ def environment(settings: TrackingSettings) -> AbstractContextManager:
 
 def connect(settings: TrackingSettings) -> tuple[MlflowClient, str]:
     """A client, and the id of the experiment to log to."""
+    client = open_store(settings)
+    with env_override({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "5"}):
+        name, experiment = find_experiment(client, settings)
+        return client, experiment.experiment_id if experiment else _create(client, settings, name)
+
+
+def open_store(settings: TrackingSettings) -> MlflowClient:
+    # An editable install learns of the plugin only when it is installed again.
+    repositories: dict = get_registered_artifact_repositories()
+    repositories.setdefault(artifacts.SCHEME, artifacts.repository)
     for noisy in ("mlflow.store.db", "mlflow.utils.environment", "alembic", "urllib3"):
         logging.getLogger(noisy).setLevel(logging.ERROR)
     if settings.store_file and not settings.store_file.exists():
@@ -50,9 +56,23 @@ def connect(settings: TrackingSettings) -> tuple[MlflowClient, str]:
     if settings.address.startswith(tuple(DATABASE_ENGINES)):
         # MLflow would try a database that is down again and again, for over a minute.
         create_engine(settings.address, poolclass=NullPool).connect().close()
-    client = MlflowClient(settings.public_address if settings.is_web_server else settings.address)
-    with env_override({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "5"}):
-        return client, _experiment(client, settings)
+    return MlflowClient(settings.public_address if settings.is_web_server else settings.address)
+
+
+def find_experiment(
+    client: MlflowClient, settings: TrackingSettings
+) -> tuple[str, Experiment | None]:
+    """The name to log under, and its experiment if there is one yet.
+
+    One that is deleted or stranded keeps its name, so its successor takes a number.
+    """
+    names = (settings.experiment + f" ({n})" * (n > 1) for n in count(1))
+    return next(
+        (name, found)
+        for name in names
+        if (found := client.get_experiment_by_name(name)) is None
+        or (found.lifecycle_stage == "active" and not _is_stranded(found, settings))
+    )
 
 
 def _create_store(path: Path) -> None:
@@ -65,42 +85,24 @@ def _create_store(path: Path) -> None:
             with TemporaryDirectory(dir=path.parent, prefix=f".{path.name}-") as aside:
                 new = Path(aside) / path.name
                 SqlAlchemyStore(
-                    sqlite_uri(new), (path.parent / ARTIFACTS).as_uri()
+                    sqlite_uri(new), (path.parent / artifacts.FOLDER).as_uri()
                 ).engine.dispose()
                 new.replace(path)
 
 
-def _experiment(client: MlflowClient, settings: TrackingSettings) -> str:
-    """A deleted experiment keeps its name, so its successor takes a number."""
-    file = settings.store_file
-    artifacts = (file.parent / ARTIFACTS).as_uri() if file else None
-    names = (settings.experiment + f" ({n})" * (n > 1) for n in count(1))
-    name = next(names)
-    while True:
-        if (experiment := client.get_experiment_by_name(name)) is None:
-            try:
-                return client.create_experiment(name, artifacts, _MODEL_TRAINING)
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another run was quicker
-                    raise
-                if (experiment := client.get_experiment_by_name(name)) is None:
-                    raise
-        if experiment.lifecycle_stage == "active":
-            if file and experiment.artifact_location != artifacts:
-                _follow_move(file, experiment.artifact_location)
-            return experiment.experiment_id
-        name = next(names)
+def _create(client: MlflowClient, settings: TrackingSettings, name: str) -> str:
+    location = artifacts.LOCATION if settings.store_file else None
+    try:
+        return client.create_experiment(name, location, _MODEL_TRAINING)
+    except MlflowException:
+        if (made_by_a_quicker_run := client.get_experiment_by_name(name)) is None:
+            raise
+        return made_by_a_quicker_run.experiment_id
 
 
-def _follow_move(file: Path, old: str) -> None:
-    """MLflow keeps absolute paths, so a moved folder would read and write in its old place."""
-    new = file.parent / ARTIFACTS
-    if not (old.endswith(f"/{ARTIFACTS}") and new.is_dir()):
-        return
-    with closing(sqlite3.connect(file, timeout=30)) as database, database:
-        for table, column in _ARTIFACT_COLUMNS.items():
-            database.execute(
-                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                f"WHERE substr({column}, 1, length(:old)) = :old",
-                {"old": old, "new": new.as_uri()},
-            )
+def _is_stranded(experiment: Experiment, settings: TrackingSettings) -> bool:
+    """Whether its artifacts have the absolute path of a place that the store has left."""
+    file, location = settings.store_file, experiment.artifact_location
+    if not (file and location.startswith("file:") and location.endswith(f"/{artifacts.FOLDER}")):
+        return False
+    return location != (file.parent / artifacts.FOLDER).as_uri()

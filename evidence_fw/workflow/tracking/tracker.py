@@ -1,6 +1,5 @@
 """Tracking that cannot cost a result: at the first fault it stops, and says so at the end."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +8,7 @@ import xarray as xr
 
 from evidence_fw.workflow.summary import command, lines, nearby
 from evidence_fw.workflow.sweep.plan import Job, Plan
-from evidence_fw.workflow.tracking.settings import TrackingSettings
+from evidence_fw.workflow.tracking.settings import NO_FOLDERS, TrackingSettings
 
 if TYPE_CHECKING:
     from evidence_fw.workflow.tracking.mirror import Mirror
@@ -22,8 +21,9 @@ class Tracker:
         self._mirror: Mirror | None = None
         self._run_id: str | None = None
 
-    def log_run(self, folder: Path, tree: xr.DataTree) -> None:
-        self._run_id = self._attempt(lambda mirror: mirror.log_run(folder, tree))
+    def log_run(self, path: Path, tree: xr.DataTree) -> None:
+        """`path` is a run's folder, or a file from `save`."""
+        self._run_id = self._attempt(lambda mirror: mirror.log_run(path, tree))
 
     def log_job(self, plan: Plan, job: Job, tree: xr.DataTree | None = None) -> None:
         self._attempt(lambda mirror: mirror.log_job(plan, job, tree))
@@ -39,6 +39,7 @@ class Tracker:
         """Print how to open the dashboard, or how to log what could not be logged."""
         words, address = self.settings.as_words(), self.settings.public_address
         if self.problem:
+            words = self.settings.usable().as_words()
             login = " (with your credentials)" if self.settings.uri and self.settings.login else ""
             facts = [
                 ("Not logged", f"MLflow at {address}: {self.problem}"),
@@ -64,12 +65,17 @@ class Tracker:
                 self._mirror = self._mirror or Mirror(self.settings)
                 return action(self._mirror)
         except Exception as error:
-            self.problem = _brief(self.settings.redact(str(error)) or type(error).__name__)
+            self.problem = explained(error, self.settings)
             return None
 
 
-def _brief(message: str) -> str:
-    if re.search("Max retries exceeded|timed out|timeout exception", message):
-        cause = re.search(r"\[Errno -?\d+\] ([^'\"]+)|(SSL\w*Error)", message)
-        return "the server did not answer" + (f" ({cause[1] or cause[2]})." if cause else ".")
-    return message.strip().splitlines()[0][:300]
+def explained(error: BaseException, settings: TrackingSettings) -> str:
+    """Why a store failed, in one line and without its password."""
+    if settings.is_folder:
+        return NO_FOLDERS
+    root = error
+    while cause := root.__cause__ or root.__context__:
+        root = cause
+    if settings.is_web_server and isinstance(root, OSError) and root.filename is None:
+        return settings.redact(f"the server did not answer ({root.strerror or root}).")
+    return (settings.redact(str(error)).strip() or type(error).__name__).splitlines()[0][:300]
