@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from evidence_fw.errors import InputError
 
 if TYPE_CHECKING:
+    from evidence_fw.activations import Activation
     from evidence_fw.estimators import (
         EvidenceClassifier,
         EvidenceRegressor,
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, because scikit-learn, xarray and Hydra take seconds to import.
 _HOMES = {
+    "Activation": "activations",
     "EvidenceClassifier": "estimators",
     "EvidenceRegressor": "estimators",
     "MixtureDensityRegressor": "estimators",
@@ -28,6 +30,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Activation",
     "EvidenceClassifier",
     "EvidenceRegressor",
     "InputError",

@@ -1,6 +1,7 @@
 """The array type and the row-chunking that every numerical module shares."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -9,10 +10,13 @@ Array: TypeAlias = NDArray[Any]
 
 # Numbers in one chunk's working arrays: enough for efficient BLAS calls, few enough for the cache.
 CHUNK_NUMBERS = 2**18
+LANES = 16  # single-precision numbers in a cache line, and in the widest vector register
 
 
 def row_chunks(n_rows: int, numbers_per_row: int, at_least: int = 128) -> Iterator[slice]:
     """Cut the rows into near-equal slices, so that working memory does not grow with them."""
     n_chunks = -(-n_rows // max(at_least, CHUNK_NUMBERS // max(numbers_per_row, 1)))
-    for index in range(n_chunks):
-        yield slice(index * n_rows // n_chunks, (index + 1) * n_rows // n_chunks)
+    unit = LANES if n_rows >= 2 * LANES * n_chunks else 1
+    starts = [index * n_rows // n_chunks // unit * unit for index in range(n_chunks)]
+    for start, stop in pairwise([*starts, n_rows]):
+        yield slice(start, stop)

@@ -1,11 +1,12 @@
 """A model is a network, a likelihood and a prior; here they meet the data."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from evidence_fw.arrays import Array, row_chunks
+from evidence_fw.arrays import LANES, Array, row_chunks
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.network import Network, Trace
 from evidence_fw.predictive import Distribution
@@ -25,9 +26,15 @@ class Model:
     prior: Prior
     weights: Array
 
-    def traces(self, data: Data, numbers_per_row: int = 0) -> Iterator[tuple[Trace, Data]]:
+    def with_precision(self, dtype: DTypeLike) -> "Model":
+        """The same model, whose passes over the data are made in `dtype`."""
+        return replace(self, weights=self.weights.astype(dtype, copy=False))
+
+    def traces(
+        self, data: Data, numbers_per_row: int = 0, at_least: int = 128
+    ) -> Iterator[tuple[Trace, Data]]:
         """Forward passes over chunks of rows, sized for the caller's work on each."""
-        for rows in row_chunks(len(data), numbers_per_row + 4 * self.network.n_units):
+        for rows in row_chunks(len(data), numbers_per_row + 4 * self.network.n_units, at_least):
             yield self.network.forward(self.weights, data.x[rows]), data[rows]
 
     def outputs(self, x: Array) -> Array:
@@ -49,12 +56,7 @@ class Model:
         return self.penalty + float(data.counts @ losses)
 
     def loss_and_gradient(self, data: Data) -> tuple[float, Array]:
-        loss, gradient = self.penalty, self.prior.precision * self.weights
-        for trace, rows in self.traces(data):
-            losses, slopes = self.likelihood.loss_and_gradient(trace.outputs, rows)
-            loss += float(rows.counts @ losses)
-            gradient += trace.gradient(rows.counts[:, None] * slopes)
-        return loss, gradient
+        return Objective(self, data)(self.weights)
 
     def hessian_vector(self, data: Data, direction: Array) -> Array:
         """The exact Hessian of the loss times `direction`."""
@@ -66,3 +68,38 @@ class Model:
                 rows.counts[:, None, None] * self.likelihood.hessian(trace.outputs, rows),
             )
         return product
+
+
+class Objective:
+    """A model's loss and its gradient as a function of the weights, for evaluating many times.
+
+    The passes over the data are made in `dtype`; the sum of the loss is always in double precision.
+    """
+
+    def __init__(self, model: Model, data: Data, dtype: DTypeLike = float) -> None:
+        self.model, self.dtype = model, dtype
+        chunks = row_chunks(len(data), 3 * model.network.n_units, at_least=256)
+        self.chunks = [self._laid_out(data[rows]) for rows in chunks]
+
+    def __call__(self, weights: Array) -> tuple[float, Array]:
+        model, own = self.model, weights.astype(self.dtype, copy=False)
+        decay, total = model.prior.precision * weights, np.zeros(len(own), self.dtype)
+        loss = 0.5 * float(decay @ weights)
+        for fed, rows in self.chunks:
+            trace = model.network.run(own, fed)
+            losses, slopes = model.likelihood.loss_and_gradient(trace.outputs, rows)
+            loss += trace.add_gradient(total, losses, slopes, rows.counts)
+        return loss, decay + total
+
+    def _laid_out(self, rows: Data) -> tuple[Array, Data]:
+        """Filled up to whole vectors with rows that count for nothing, and stored by column."""
+        spare = -len(rows) % LANES
+
+        def filled(values: Array) -> Array:
+            by_column = np.concatenate([values.T, values[:1].T.repeat(spare, axis=-1)], axis=-1)
+            dtype = self.dtype if values.dtype.kind == "f" else values.dtype
+            return np.ascontiguousarray(by_column, dtype).T
+
+        x, counts = filled(rows.x), np.concatenate([rows.counts, np.zeros(spare)])
+        extras = {name: filled(values) for name, values in rows.extras.items()}
+        return self.model.network.fed(x, self.dtype), Data(x, filled(rows.y), counts, extras)

@@ -14,9 +14,9 @@ from scipy.io.matlab import MatReadError
 from scipy.special import expit, softmax
 
 from evidence_fw.arrays import Array
-from evidence_fw.curvature.blocks import Sandwich
 from evidence_fw.curvature.dense import Dense, full_hessian
 from evidence_fw.curvature.hessian import data_hessian
+from evidence_fw.curvature.sandwich import Sandwich
 from evidence_fw.errors import InputError
 from evidence_fw.inference.evidence import assess, reestimate
 from evidence_fw.inference.optimisers import LBFGS

@@ -43,12 +43,20 @@ class Prior:
 
 
 def make_prior(
-    kind: str, network: Network, input_names: Sequence[str], output_names: Sequence[str]
+    kind: str,
+    network: Network,
+    input_names: Sequence[str],
+    output_names: Sequence[str],
+    direct_names: Sequence[str] = (),
 ) -> Prior:
     """Group the weights, with every alpha at one.
 
     `input_names` has a name per input and `output_names` one per output; equal names share a group.
+    `direct_names` has one per direct column, and names its group under any kind of prior. Where
+    the outputs have several names, each gets its own group, `"name (output name)"`. A name that
+    starts with `INPUT_PREFIX` makes an ARD group.
     """
+    has_several = len(set(output_names)) > 1
     index: dict[str, int] = {}
     groups = []
     for depth, (units, inputs) in enumerate(network.shapes):
@@ -58,9 +66,14 @@ def make_prior(
         for owner in dict.fromkeys(owners):
             names = [f"{owner} weights"] * (inputs - 1) + [f"{owner} biases"]
             if kind == "ard" and depth == 0:
-                names[:-1] = [INPUT_PREFIX + name for name in input_names[: inputs - 1]]
+                names[: network.n_inputs] = [
+                    INPUT_PREFIX + name for name in input_names[: network.n_inputs]
+                ]
             if kind == "single":
                 names = ["all weights"] * inputs
+            if last and len(direct_names):
+                own = [f"{name} ({owner})" if has_several else name for name in direct_names]
+                names[inputs - 1 - network.n_direct : -1] = own
             rows[owner] = [index.setdefault(name, len(index)) for name in names]
         groups.append(np.array([rows[owner] for owner in owners]))
     return Prior(tuple(index), flatten(groups), np.ones(len(index)))

@@ -14,6 +14,8 @@ CORE = [
         "arrays",
         "compiled",
         "rows",
+        "products",
+        "passes",
         "activations",
         "network",
         "priors",

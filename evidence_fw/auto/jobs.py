@@ -67,3 +67,10 @@ class Job:
             min(len(self.data), 4000) + 2 * side + 200 * (len(self.candidate.likelihood.scales) - 1)
         )
         return 30 * (1e-3 + gradients + 2e-11 * side**2 * passes)
+
+
+def for_one_network(schedule: Schedule, n_weights: int, n_rows: float) -> Schedule:
+    """A large one stops sooner: its last gains help only a committee, which averages noise."""
+    if schedule.to_minimum or n_weights < 200:
+        return schedule
+    return replace(schedule, tolerance=min(max(schedule.tolerance, 10 / n_rows), 0.03), patience=4)

@@ -9,7 +9,7 @@ import numpy as np
 
 from evidence_fw.auto.candidates import Candidate
 from evidence_fw.auto.canonical import merged
-from evidence_fw.auto.jobs import Job
+from evidence_fw.auto.jobs import Job, for_one_network
 from evidence_fw.auto.space import Cell, Choices, Space
 from evidence_fw.auto.sparsity import charged_update, log_hyperprior
 from evidence_fw.inference.evidence import Fit
@@ -71,7 +71,7 @@ def fit_committee(
     is_open = len(space.first()) > 1
     if choices.n_members == 1 and not is_open:
         network = space.candidate(space.first()[0]).network
-        schedule = schedule.for_one_network(network.n_weights, data.counts.sum())
+        schedule = for_one_network(schedule, network.n_weights, data.counts.sum())
     if is_open and len(data) > 1.5 * SEARCH_ROWS:
         sample = data[np.random.default_rng(seed).choice(len(data), SEARCH_ROWS, replace=False)]
     trials: list[Trial] = []

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
 
 from evidence_fw.arrays import Array, row_chunks
 from evidence_fw.model import Model
@@ -35,6 +34,10 @@ class Posterior(ABC):
     def solve(self, vector: Array) -> Array:
         """`inv(H) @ vector`."""
 
+    def _solve_each(self, vectors: Array) -> Array:
+        """`vectors @ inv(H)`, for (n, weights)."""
+        return np.array([self.solve(vector) for vector in vectors])
+
     @abstractmethod
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Draws of the weights, (n, weights)."""
@@ -48,14 +51,48 @@ class Posterior(ABC):
     def _numbers_per_row(self) -> int:
         """The working memory of `_output_covariance`."""
 
+    @property
+    def _dtype(self) -> np.dtype:
+        """The precision in which the curvature was measured."""
+        return np.dtype(float)
+
     def output_moments(self, x: Array) -> tuple[Array, Array]:
         """Mean (rows, outputs) and covariance (rows, outputs, outputs) when linearised."""
         network, k = self.model.network, self.model.network.n_outputs
         mean, covariance = np.empty((len(x), k)), np.empty((len(x), k, k))
-        for rows in row_chunks(len(x), self._numbers_per_row):
-            trace = network.forward(self.model.weights, x[rows])
+        for rows in row_chunks(len(x), self._numbers_per_row, at_least=256):
+            trace = network.forward(self.model.weights.astype(self._dtype), x[rows])
             mean[rows], covariance[rows] = trace.outputs, self._output_covariance(trace)
         return mean, covariance
+
+    def covariance(self, x: Array, slopes: Array) -> Array:
+        """The covariance, (rows, rows), of `sum_k slopes[n, k] * output[n, k]` when linearised."""
+        network, weights = self.model.network, self.model.weights
+        chunks = list(row_chunks(len(x), len(weights) // 32, at_least=32))
+
+        def jacobian(rows: slice) -> Array:
+            return network.forward(weights, x[rows]).jacobian(slopes[rows])
+
+        covariance = np.empty((len(x), len(x)))
+        for index, rows in enumerate(chunks):
+            solved = self._solve_each(jacobian(rows))
+            for others in chunks[index:]:
+                covariance[rows, others] = solved @ jacobian(others).T
+        return np.triu(covariance) + np.triu(covariance, 1).T
+
+    def deviations(self, x: Array, n: int, rng: np.random.Generator) -> Array:
+        """Joint draws of the linearised outputs less their mean, (n, rows, outputs).
+
+        The draws are of the weights, so the same `rng` gives the same functions at any `x`.
+        """
+        network, weights = self.model.network, self.model.weights
+        deviations = np.empty((n, len(x), network.n_outputs))
+        for draws in row_chunks(n, len(weights) // 32, at_least=1):
+            moves = self.sample(draws.stop - draws.start, rng) - weights
+            for rows in row_chunks(len(x), 4 * network.n_units):
+                trace = network.forward(weights, x[rows])
+                deviations[draws, rows] = [trace.tangents(move)[-1].T for move in moves]
+        return deviations
 
     def distribution(self, x: Array) -> Distribution:
         """The prediction, averaged over the weights."""
@@ -63,13 +100,17 @@ class Posterior(ABC):
 
 
 class Curvature(ABC):
-    """`hd` at fixed weights, in one part per beta. Nothing here passes over the data again."""
+    """`hd` at fixed weights, in one part per beta, in the precision of those weights."""
 
     negative_eigenvalues: int = 0
 
     @abstractmethod
     def posterior(self, model: Model) -> Posterior:
         """Combine `hd` with the model's alpha and beta."""
+
+    @abstractmethod
+    def stiffness(self, model: Model) -> float:
+        """`trace(inv(A) beta*hd)`: the factor by which rounding errors in `hd` may reach gamma."""
 
     @abstractmethod
     def _gamma_by_part(self, posterior: Posterior) -> Array:
@@ -80,28 +121,3 @@ class Curvature(ABC):
         if len(posterior.model.likelihood.scales) == 1:
             return posterior.gamma.sum(keepdims=True)
         return self._gamma_by_part(posterior)
-
-
-def cholesky(matrix: Array) -> Array:
-    """The lower factor of a matrix that is positive definite but for rounding."""
-    (potrf,) = get_lapack_funcs(["potrf"], [matrix])
-    factor, failed = potrf(matrix.T, lower=True)
-    if failed:  # rounding errors scale with the diagonal, so this covers them for any beta
-        jitter = 8 * len(matrix) * np.finfo(matrix.dtype).eps * matrix.diagonal()
-        factor, failed = potrf(matrix.T + np.diag(jitter), lower=True)
-    if failed:
-        raise np.linalg.LinAlgError("The Hessian is not positive definite.")
-    return factor
-
-
-def inverse_from_cholesky(factor: Array) -> Array:
-    (potri,) = get_lapack_funcs(["potri"], [factor])
-    lower = potri(factor, lower=True)[0]
-    inverse = lower + lower.T
-    inverse.flat[:: len(inverse) + 1] /= 2
-    return inverse
-
-
-def solve_with_cholesky(factor: Array, vector: Array) -> Array:
-    (potrs,) = get_lapack_funcs(["potrs"], [factor])
-    return potrs(factor, vector, lower=True)[0]

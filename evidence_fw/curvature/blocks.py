@@ -1,4 +1,4 @@
-"""Sums of `J' L J` over rows, and the reverse product `J S J'`, without forming the Jacobian J.
+"""Sums of `J' L J` over rows, without forming the Jacobian J.
 
 A weight's derivative is its input `a` times its unit's sensitivity `s`. The block for two layers is
 therefore one matrix product over the rows: pairs of units times pairs of inputs. Its cost does not
@@ -6,110 +6,96 @@ depend on the number of outputs, and within a layer both kinds of pair are symme
 of each suffices.
 """
 
-from collections.abc import Iterator
-from functools import cache
-from itertools import combinations_with_replacement
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
-from evidence_fw.arrays import Array
-from evidence_fw.network import Network, Trace
+from evidence_fw.arrays import LANES, Array
+from evidence_fw.compiled import compiled
+from evidence_fw.curvature.triangular import mirror
+from evidence_fw.network import Network
+from evidence_fw.products import add_dots, aligned
 
-UnitPairs = dict[tuple[int, int], Array]  # `s' L s` for each two layers, (pairs of units, rows)
-
-
-def unit_pairs(left: list[Array], right: list[Array], known: UnitPairs | None = None) -> UnitPairs:
-    """`left` holds the first layers' sensitivities, (k, units, rows); `right` is L times them."""
-    pairs = dict(known or {})
-    for first, second in _layer_pairs(len(left)):
-        if (first, second) not in pairs:
-            pairs[first, second] = _pairs(left[first], right[second], first == second)
-    return pairs
+RUN_BYTES = 2048  # of each pair that is formed at once, so that a strip of them stays in the cache
+STRIP = 12
 
 
-def top_unit_pairs(trace: Trace, right: list[Array]) -> UnitPairs:
-    """Shortcuts for many outputs, since the last two layers' sensitivities are nearly constant."""
-    last, (k, _, n_rows) = len(right) - 1, right[-1].shape
-    pairs = {
-        (layer, last): right[layer].swapaxes(0, 1).reshape(-1, n_rows) for layer in range(last)
-    }
-    if last:
-        out, slope = trace.layers[-1][:, :-1].T[None], trace.slopes[-1][None]
-        through = _pairs(out.repeat(k, axis=2), np.tile(out, k), True) @ right[-1].reshape(
-            -1, n_rows
-        )
-        pairs[last - 1, last - 1] = np.multiply(through, _pairs(slope, slope, True), out=through)
-    return pairs
+class Pairs(NamedTuple):
+    """`sum_k left[k, i] * right[k, j]` for each (i, j) in `index`, formed only when needed."""
+
+    left: Array  # (k, size, rows)
+    right: Array
+    which: Array  # (pairs, 2)
+
+
+class Term(NamedTuple):
+    """The pairs of units that one block of the matrix sums."""
+
+    first: int  # layer
+    second: int
+    units: Array  # (pairs, 2) the units in those two layers
+    values: Pairs
+
+
+@lru_cache(maxsize=64)
+def pair_index(n_left: int, n_right: int, symmetric: bool) -> Array:
+    """Every (i, j), or just those with i <= j."""
+    wanted = np.ones((n_left, n_right), bool)
+    return np.ascontiguousarray(np.argwhere(np.triu(wanted) if symmetric else wanted))
+
+
+def all_pairs(left: Array, right: Array, symmetric: bool) -> Pairs:
+    return Pairs(left, right, pair_index(left.shape[1], right.shape[1], symmetric))
+
+
+def ready_pairs(values: Array, places: Array) -> Pairs:
+    """Pairs that are at hand: `values[places]`, for `values` of shape (..., rows)."""
+    flat = np.ascontiguousarray(values).reshape(1, -1, values.shape[-1])
+    which = np.zeros((len(places), 2), np.intp)
+    which[:, 0] = places
+    return Pairs(flat, np.ones_like(flat[:, :1]), which)
 
 
 class BlockSum:
-    """Accumulates `sum_n J_n' L_n J_n` one chunk of rows at a time."""
+    """Accumulates the blocks of a symmetric matrix one chunk of rows at a time."""
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
-        self.tables: dict[tuple[int, int], Array] = {}
+    def __init__(self, network: Network, each: Callable = map) -> None:
+        self.network, self.each = network, each
+        self.tables: dict[tuple[int, int, bytes], tuple[Array, Array]] = {}
 
-    def add(self, inputs: list[Array], units: UnitPairs) -> None:
-        for (first, second), pairs in units.items():
-            table = pairs @ _pairs(inputs[first][None], inputs[second][None], first == second).T
-            if (first, second) in self.tables:
-                self.tables[first, second] += table
-            else:
-                self.tables[first, second] = table
+    def add(self, inputs: list[Array], terms: Iterable[Term]) -> None:
+        """The terms of one call must be of different blocks."""
 
-    def matrix(self) -> Array:
-        size = self.network.n_weights
-        matrix = np.empty((size, size), self.tables[0, 0].dtype)
-        for (first, second), table in self.tables.items():
-            block = layer_block(matrix, self.network, first, second)
-            units, inputs, other_units, other_inputs = block.shape
-            if first == second:
-                table = table.take(_pair_index(inputs), axis=1).take(_pair_index(units), axis=0)
-            block[...] = table.reshape(units, other_units, inputs, other_inputs).swapaxes(1, 2)
-            if first != second:
-                rows, columns = self.network.spans[first], self.network.spans[second]
-                matrix[columns, rows] = matrix[rows, columns].T
+        def add_one(term: Term) -> None:
+            first, second, units, values = term
+            of_inputs = all_pairs(inputs[first][None], inputs[second][None], first == second)
+            few, many = sorted([values, of_inputs], key=lambda pairs: len(pairs.which))
+            if (key := (first, second, units.tobytes())) not in self.tables:
+                shape = (len(many.which), len(few.which))
+                self.tables[key] = units, np.zeros(shape, inputs[0].dtype)
+            _add_sums(self.tables[key][1], *many, *few)
+
+        list(self.each(add_one, [term for term in terms if len(term.units)]))
+
+    def matrix(self, dtype: np.dtype) -> Array:
+        matrix = np.zeros((self.network.n_weights,) * 2, dtype)
+        for (first, second, _), (units, table) in sorted(self.tables.items()):
+            (starts, widths), same = corners(self.network, first, second), first == second
+            inputs = pair_index(*widths.tolist(), same)
+            by_unit = table if len(units) > len(inputs) else np.ascontiguousarray(table.T)
+            _scatter(matrix, by_unit, starts + units * widths, inputs, same)
+        mirror(matrix)
         return matrix
 
 
-class Sandwich:
-    """Computes `J_n S J_n'` for each row, for one symmetric matrix S over the weights."""
-
-    def __init__(self, network: Network, matrix: Array) -> None:
-        self.tables: dict[tuple[int, int], Array] = {}
-        for first, second in _layer_pairs(len(network.shapes)):
-            block = layer_block(matrix, network, first, second).swapaxes(1, 2)
-            table = block.reshape(block.shape[0] * block.shape[1], -1)
-            if first == second:
-                table = _folded(table, block.shape[2])
-                if network.n_outputs == 1:
-                    table = _folded(table.T, block.shape[0]).T
-            self.tables[first, second] = table if first == second else 2 * table
-
-    def __call__(self, trace: Trace) -> Array:
-        sensitivities, inputs = trace.sensitivities(), trace.inputs
-        n_rows, k = trace.outputs.shape
-        total = np.zeros((n_rows, k, k))
-        for (first, second), table in self.tables.items():
-            same, left, right = first == second, sensitivities[first], sensitivities[second]
-            pairs = _pairs(inputs[first][None], inputs[second][None], same)
-            if k == 1:
-                units = _pairs(left, right, same)
-                # BLAS sums over the longer side.
-                sides = (
-                    (table @ pairs, units) if len(pairs) > len(units) else (table.T @ units, pairs)
-                )
-                total[:, 0, 0] += np.einsum("pn,pn->n", *sides)
-            else:
-                middle = (pairs.T @ table.T).reshape(n_rows, left.shape[1], right.shape[1])
-                total += left.transpose(2, 0, 1).copy() @ middle @ right.T.copy()
-        return (total + total.swapaxes(1, 2)) / 2
-
-
-def numbers_per_row(network: Network) -> int:
-    """The largest table of pairs that one row needs."""
-    return max(max(shape) for shape in network.shapes) ** 2 // 2
+def corners(network: Network, first: int, second: int) -> Array:
+    """Where two layers' weights start, and how many each of their units has, (2, 2)."""
+    layers = (first, second)
+    return np.array(
+        [[network.spans[k].start for k in layers], [network.shapes[k][1] for k in layers]]
+    )
 
 
 def layer_block(matrix: Array, network: Network, first: int, second: int) -> Array:
@@ -118,38 +104,57 @@ def layer_block(matrix: Array, network: Network, first: int, second: int) -> Arr
     return block.reshape(*network.shapes[first], *network.shapes[second])
 
 
-def _layer_pairs(n_layers: int) -> Iterator[tuple[int, int]]:
-    return combinations_with_replacement(range(n_layers), 2)
+@compiled
+def run_length(n_rows: int, itemsize: int) -> int:
+    """Whole vectors, in as few near-equal runs as hold the rows."""
+    n_runs = -(-n_rows * itemsize // RUN_BYTES)
+    return -(-n_rows // (n_runs * LANES)) * LANES
 
 
-def _pairs(left: Array, right: Array, symmetric: bool) -> Array:
-    """`sum_k left[k, i] * right[k, j]` for pairs (i, j), as (pairs, rows).
-
-    Symmetric pairs are (i, i + shift) around a circle, for shifts up to half a turn. That covers
-    every pair, as a triangle would, but is one strided product and needs no gathering.
-    """
-    k, size, n_rows = right.shape
-    if not symmetric:
-        return np.einsum("kin,kjn->ijn", left, right).reshape(-1, n_rows)
-    circle = np.concatenate([right, right[:, : size // 2]], axis=1)
-    across, along, by_row = circle.strides
-    shifted = as_strided(circle, (k, size // 2 + 1, size, n_rows), (across, along, along, by_row))
-    return np.einsum("kin,ksin->sin", left, shifted, order="C").reshape(-1, n_rows)
-
-
-@cache
-def _pair_index(size: int) -> Array:
-    """Where `_pairs` puts each symmetric pair, (size, size)."""
-    i, j = np.triu_indices(size)
-    index = np.empty((size, size), dtype=np.intp)
-    forward = j - i <= size // 2
-    index[i, j] = index[j, i] = np.where(forward, (j - i) * size + i, (size - j + i) * size + j)
-    return index
+@compiled
+def form_pairs(out: Array, left: Array, right: Array, which: Array, start: int) -> None:
+    """Fill `out`, (pairs, run), from row `start` on, and with zeros past the last row."""
+    count, first = np.uintp(min(out.shape[1], left.shape[2] - start)), np.uintp(start)
+    for pair in range(len(which)):
+        i, j = np.uintp(which[pair, 0]), np.uintp(which[pair, 1])
+        for n in range(count):
+            out[pair, n] = left[0, i, first + n] * right[0, j, first + n]
+        for k in range(1, len(left)):
+            for n in range(count):
+                out[pair, n] += left[k, i, first + n] * right[k, j, first + n]
+        for n in range(count, np.uintp(out.shape[1])):
+            out[pair, n] = 0
 
 
-def _folded(table: Array, size: int) -> Array:
-    """Sum the columns for (i, j) and (j, i) into the place of their symmetric pair."""
-    square, (i, j) = table.reshape(-1, size, size), np.triu_indices(size)
-    folded = np.zeros((len(table), (size // 2 + 1) * size))
-    folded[:, _pair_index(size)[i, j]] = square[:, i, j] + (i != j) * square[:, j, i]
-    return folded
+@compiled
+def _add_sums(
+    table: Array,
+    left: Array,
+    right: Array,
+    many: Array,
+    few_left: Array,
+    few_right: Array,
+    few: Array,
+) -> None:
+    """`table += many @ few.T`. The few pairs are kept, and the many formed a strip at a time."""
+    run = run_length(left.shape[2], table.itemsize)
+    space = aligned((len(few) + STRIP) * run, table[0]).reshape(len(few) + STRIP, run)
+    kept = space[STRIP:]
+    for start in range(0, left.shape[2], run):
+        form_pairs(kept, few_left, few_right, few, start)
+        for pair in range(0, len(many), STRIP):
+            strip = space[: min(STRIP, len(many) - pair)]
+            form_pairs(strip, left, right, many[pair : pair + STRIP], start)
+            add_dots(table[pair : pair + STRIP], strip, kept)
+
+
+@compiled
+def _scatter(matrix: Array, table: Array, origins: Array, inputs: Array, same: bool) -> None:
+    """Add a table to the upper triangle. `origins` are where each pair of units' weights start."""
+    for p in range(len(origins)):
+        row, column = origins[p, 0], origins[p, 1]
+        for q in range(len(inputs)):
+            i, j = inputs[q, 0], inputs[q, 1]
+            matrix[np.uintp(row + i), np.uintp(column + j)] += table[p, q]
+            if same and i != j and row != column:
+                matrix[np.uintp(row + j), np.uintp(column + i)] += table[p, q]

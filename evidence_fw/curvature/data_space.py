@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from evidence_fw.arrays import Array
-from evidence_fw.curvature.base import (
-    Curvature,
-    Posterior,
+from evidence_fw.compiled import compiled
+from evidence_fw.curvature.base import Curvature, Posterior
+from evidence_fw.curvature.triangular import (
     cholesky,
     inverse_from_cholesky,
     solve_with_cholesky,
+    whitened,
 )
 from evidence_fw.model import Model
 from evidence_fw.network import Trace
@@ -33,11 +33,16 @@ class DataSpacePosterior(Posterior):
 
     @cached_property
     def _observed(self) -> "_Observations":
-        return _Observations(self.model.network.forward(self.model.weights, self.x), self.roots)
+        weights = self.model.weights.astype(self._dtype)
+        return _Observations(self.model.network.forward(weights, self.x), self.roots)
+
+    @property
+    def _dtype(self) -> np.dtype:
+        return self.factor.dtype
 
     @property
     def log_determinant(self) -> float:
-        return float(2 * np.log(self.factor.diagonal()).sum())
+        return float(2 * np.log(self.factor.diagonal(), dtype=float).sum())
 
     @cached_property
     def inverse_kernel(self) -> Array:
@@ -49,7 +54,7 @@ class DataSpacePosterior(Posterior):
         gamma, (k, _, n) = np.zeros(len(prior.names)), self.roots.shape
         inverse = self.inverse_kernel.reshape(k, n, k, n)
         for layer, units, variance in prior_blocks(prior, network):
-            inputs = observed.trace.inputs[layer]
+            inputs = observed.inputs[layer]
             gram = observed.gram(layer, units).reshape(inverse.shape)
             by_input = ((inputs @ np.einsum("knlm,knlm->nm", inverse, gram)) * inputs).sum(axis=1)
             np.add.at(gamma, network.layers(prior.group)[layer][units.start], variance * by_input)
@@ -74,17 +79,14 @@ class DataSpacePosterior(Posterior):
     def _output_covariance(self, trace: Trace) -> Array:
         observed, sensitivities = self._observed, trace.sensitivities()
         (m, k), n = trace.outputs.shape, len(self.x)
-        prior, cross = np.zeros((m, k, k)), np.zeros((k, m, k, n))
+        prior, cross = np.zeros((m, k, k)), np.zeros((k, m, k, n), self._dtype)
         for layer, units, variance in prior_blocks(self.model.prior, self.model.network):
             inputs, s = trace.inputs[layer], sensitivities[layer][:, units]
             prior += np.einsum("kjn,ljn->nkl", s * (variance @ inputs**2), s)
             gram = _by_unit(s).T @ observed.deltas[layer][units]
-            scaled = inputs.T * variance
-            cross += gram.reshape(cross.shape) * (scaled @ observed.trace.inputs[layer])[:, None]
-        white = solve_triangular(
-            self.factor, cross.reshape(k * m, -1).T, lower=True, check_finite=False
-        )
-        white = white.T.reshape(k, m, -1)
+            scaled = inputs.T * variance.astype(self._dtype)
+            cross += gram.reshape(cross.shape) * (scaled @ observed.inputs[layer])[:, None]
+        white = whitened(self.factor, cross.reshape(k * m, -1)).reshape(k, m, -1)
         return prior - np.einsum("kno,lno->nkl", white, white)
 
     @property
@@ -97,20 +99,32 @@ class DataSpace(Curvature):
         trace, likelihood = model.network.forward(model.weights, data.x), model.likelihood
         fisher = data.counts[:, None, None] * likelihood.fisher(trace.outputs, data)
         self.x, self.scales = data.x, likelihood.scales
-        self.observed = _Observations(trace, _square_roots(fisher))
+        self.observed = _Observations(trace, _square_roots(fisher).astype(model.weights.dtype))
 
     def posterior(self, model: Model) -> DataSpacePosterior:
-        likelihood, (k, _, n) = model.likelihood, self.observed.roots.shape
-        gain = np.sqrt(likelihood.scales / self.scales)[likelihood.part]
-        kernel = np.zeros((k, n, k, n))
+        gain, (k, _, n) = self._gain(model), self.observed.roots.shape
+        kernel = np.zeros((k * n, k * n), gain.dtype)
         for layer, units, variance in prior_blocks(model.prior, model.network):
-            scaled = self.observed.trace.inputs[layer] * np.sqrt(variance)[:, None]
-            gram = self.observed.gram(layer, units).reshape(kernel.shape)
-            kernel += gram * (scaled.T @ scaled.copy())[:, None]
-        kernel *= np.outer(gain, gain)[:, None, :, None]
+            scaled = self.observed.inputs[layer] * np.sqrt(variance, dtype=gain.dtype)[:, None]
+            _add_product(kernel, self.observed.gram(layer, units), scaled.T @ scaled, gain)
         kernel.flat[:: k * n + 1] += 1
         roots = gain[:, None, None] * self.observed.roots
-        return DataSpacePosterior(model, self.x, roots, cholesky(kernel.reshape(k * n, -1)))
+        posterior = DataSpacePosterior(model, self.x, roots, cholesky(kernel))
+        if (gain == 1).all():
+            vars(posterior)["_observed"] = self.observed  # with the Gram matrices at hand
+        return posterior
+
+    def stiffness(self, model: Model) -> float:
+        total, gain = 0.0, self._gain(model)
+        for layer, units, variance in prior_blocks(model.prior, model.network):
+            squares = (self.observed.deltas[layer][units] ** 2).sum(axis=0).reshape(len(gain), -1)
+            total += gain**2 @ squares @ (variance @ self.observed.inputs[layer] ** 2)
+        return float(total)
+
+    def _gain(self, model: Model) -> Array:
+        """For each output, the root of its beta over the one that the curvature was measured at."""
+        gain = np.sqrt(model.likelihood.scales / self.scales)[model.likelihood.part]
+        return gain.astype(self.observed.roots.dtype)
 
     def _gamma_by_part(self, posterior: Posterior) -> Array:
         assert isinstance(posterior, DataSpacePosterior)
@@ -122,7 +136,7 @@ class _Observations:
     """The matrix U, held as each layer's inputs and sensitivities."""
 
     def __init__(self, trace: Trace, roots: Array) -> None:
-        self.trace, self.roots = trace, roots
+        self.trace, self.inputs, self.roots = trace, trace.inputs, roots
         self._grams: dict[tuple[int, int], Array] = {}
 
     @cached_property
@@ -143,6 +157,19 @@ class _Observations:
         return self.trace.gradient(by_output)
 
 
+@compiled
+def _add_product(kernel: Array, of_units: Array, of_inputs: Array, gain: Array) -> None:
+    """Add one block's share to the kernel, between every two observations."""
+    n = len(of_inputs)
+    for i in range(len(kernel)):
+        inputs = of_inputs[i % n]
+        for k in range(len(gain)):
+            out, units = kernel[i, k * n : (k + 1) * n], of_units[i, k * n : (k + 1) * n]
+            scale = gain[i // n] * gain[k]
+            for j in range(n):
+                out[j] += scale * units[j] * inputs[j]
+
+
 def _by_unit(sensitivities: Array) -> Array:
     """(outputs, units, rows) -> (units, observations)."""
     return sensitivities.swapaxes(0, 1).reshape(sensitivities.shape[1], -1)
@@ -150,5 +177,9 @@ def _by_unit(sensitivities: Array) -> Array:
 
 def _square_roots(matrices: Array) -> Array:
     """Symmetric roots of (rows, k, k) as (k, k, rows). A diagonal matrix keeps a diagonal root."""
-    values, vectors = np.linalg.eigh(matrices)
-    return np.einsum("nik,nk,njk->ijn", vectors, np.sqrt(np.maximum(values, 0)), vectors, order="C")
+    roots = np.sqrt(np.maximum(matrices, 0))
+    tied = np.flatnonzero((matrices.any(axis=0) & ~np.eye(matrices.shape[1], dtype=bool)).any(0))
+    among = (slice(None), tied[:, None], tied)
+    values, vectors = np.linalg.eigh(matrices[among])
+    roots[among] = vectors * np.sqrt(np.maximum(values, 0))[:, None] @ vectors.swapaxes(1, 2)
+    return np.ascontiguousarray(roots.transpose(1, 2, 0))

@@ -1,10 +1,8 @@
 """Which form of curvature suits a problem's size, and what it costs."""
 
-import numpy as np
-
 from evidence_fw.curvature.base import Curvature, Posterior
 from evidence_fw.curvature.data_space import DataSpace, DataSpacePosterior
-from evidence_fw.curvature.dense import Dense, DensePosterior
+from evidence_fw.curvature.dense import Dense, DensePosterior, Summed
 from evidence_fw.curvature.kronecker import Kronecker, KroneckerPosterior
 from evidence_fw.model import Model
 from evidence_fw.network import Network
@@ -16,7 +14,6 @@ POSTERIORS: dict[str, type[Posterior]] = {
     "kronecker": KroneckerPosterior,
 }
 LARGEST_MATRIX = 4000  # past this side, factorising in every cycle takes too long
-SAMPLE_ROWS = 3000
 
 
 def choose_form(requested: str, network: Network, n_rows: int, exact: bool) -> str:
@@ -29,17 +26,10 @@ def choose_form(requested: str, network: Network, n_rows: int, exact: bool) -> s
     return "data_space" if n_observations <= LARGEST_MATRIX else "kronecker"
 
 
-def curvature_sample(form: str, network: Network, data: Data, rng: np.random.Generator) -> Data:
-    """Enough rows for the curvature that guides training; all of them, unless they are many."""
-    size = max(SAMPLE_ROWS, 4 * network.n_weights * (form != "kronecker"))
-    if len(data) <= 1.5 * size:
-        return data
-    return data.standing_for_all(rng.choice(len(data), size, replace=False))
-
-
 def build_curvature(form: str, model: Model, data: Data, exact: bool = False) -> Curvature:
     if form == "dense":
-        return Dense.at(model, data, exact)
+        is_summed = len(model.likelihood.scales) > 1 and not exact
+        return Summed(model, data) if is_summed else Dense.at(model, data, exact)
     return DataSpace(model, data) if form == "data_space" else Kronecker(model, data)
 
 

@@ -1,95 +1,126 @@
 """The data Hessian `hd` as a dense matrix: exact, or in its Gauss-Newton (Fisher) form."""
 
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations_with_replacement
+
 import numpy as np
 
 from evidence_fw.arrays import Array
 from evidence_fw.curvature.blocks import (
     BlockSum,
+    Term,
+    all_pairs,
     layer_block,
-    numbers_per_row,
-    top_unit_pairs,
-    unit_pairs,
+    pair_index,
+    ready_pairs,
 )
+from evidence_fw.machine import usable_cores
 from evidence_fw.model import Model
 from evidence_fw.network import Network, Trace, flatten
 from evidence_fw.rows import Data
 
-
-def data_hessian(model: Model, data: Data, exact: bool = False) -> list[Array]:
-    """One (weights, weights) matrix per beta, such that `H = sum_k beta_k hd_k + A`."""
-    return [_part(model, data, part, exact) for part in range(len(model.likelihood.scales))]
+LEAST_ROWS = 1024  # in a chunk, since each chunk passes once over sums as large as the matrix
+SHARED_WORK = 1e8  # rows times weights squared, from which threads repay their start
 
 
-def _part(model: Model, data: Data, part: int, exact: bool) -> Array:
-    """Worked out on the smaller network that has only this part's outputs."""
-    likelihood, own = model.likelihood, slice(part, None, len(model.likelihood.scales))
-    network = model.network.restricted(own)
+def data_hessian(
+    model: Model, data: Data, exact: bool = False, n_threads: int | None = None
+) -> list[Array]:
+    """One (weights, weights) matrix per beta, such that `H = sum_k beta_k hd_k + A`.
+
+    By default a large one is shared out over the usable cores, which changes no digit of it.
+    """
+    scales, is_large = model.likelihood.scales, len(data) * len(model.weights) ** 2 > SHARED_WORK
+    n_threads = n_threads or (usable_cores() if is_large else 1)
+    with ThreadPoolExecutor(n_threads) as pool:
+        each = pool.map if n_threads > 1 else map
+        return [
+            _matrix(model, data, exact, slice(part, None, len(scales)), beta, each)
+            for part, beta in enumerate(scales)
+        ]
+
+
+def summed_hessian(model: Model, data: Data) -> Array:
+    """`sum_k beta_k hd_k` in its Gauss-Newton form, at the cost of one matrix."""
+    return _matrix(model, data, False, slice(None), 1.0, map)
+
+
+def _matrix(
+    model: Model, data: Data, exact: bool, own: slice, beta: float, each: Callable
+) -> Array:
+    """Worked out on the smaller network that has only the outputs `own`."""
+    likelihood, network = model.likelihood, model.network.restricted(own)
+    is_whole, dtype = network == model.network, model.weights.dtype
+    *inner, last = model.network.layers(np.arange(len(model.weights)))
+    index = flatten([*inner, last[own]])
     output_hessian = likelihood.hessian if exact else likelihood.fisher
-    blocks, bends = BlockSum(network), _BendTerms(network)
-    for whole, rows in model.traces(data, numbers_per_row(network)):
-        trace, counts = whole.restricted(own), rows.counts[:, None] / likelihood.scales[part]
-        middle = counts[:, None] * output_hessian(whole.outputs, rows)[:, own, own]
-        right = trace.backward(np.ascontiguousarray(middle.T))
-        known = top_unit_pairs(trace, right) if network.n_outputs > 2 else None
-        blocks.add(trace.inputs, unit_pairs(trace.sensitivities(), right, known))
+    blocks, bends = BlockSum(network, each), _BendTerms(network)
+    for whole, rows in model.traces(data, 2 * network.n_outputs * network.n_units, LEAST_ROWS):
+        trace = whole if is_whole else network.run(model.weights[index], whole.fed)
+        counts = (rows.counts / beta).astype(dtype)
+        middle = output_hessian(whole.outputs, rows)[:, own, own].T
+        blocks.add(trace.inputs, _terms(trace, np.multiply(middle, counts, dtype=dtype, order="C")))
         if exact:
-            bends.add(trace, counts * likelihood.gradient(whole.outputs, rows)[:, own], blocks)
-    return _embedded(bends.added_to(blocks.matrix()), model.network, own)
-
-
-def _embedded(matrix: Array, network: Network, own: slice) -> Array:
-    """With zeros for the weights into the other outputs."""
-    if len(matrix) == network.n_weights:
+            slopes = counts[:, None] * likelihood.gradient(whole.outputs, rows)[:, own]
+            bends.add(trace, slopes, blocks)
+    matrix = bends.added_to(blocks.matrix(dtype))
+    if is_whole:
         return matrix
-    *inner, last = network.layers(np.arange(network.n_weights))
-    index, full = flatten([*inner, last[own]]), np.zeros((network.n_weights,) * 2)
+    full = np.zeros((len(model.weights),) * 2, dtype)
     full[np.ix_(index, index)] = matrix
     return full
+
+
+def _terms(trace: Trace, middle: Array) -> Iterator[Term]:
+    """The blocks of `J' L J` for `middle` L, (outputs, outputs, rows), less its zero entries."""
+    top, k = len(trace.network.hidden), len(middle)
+    yield from _terms_below(trace.sensitivities()[:-1], trace.backward(middle)[:-1])
+    units = np.ascontiguousarray(np.argwhere(np.triu(middle.any(axis=2))))
+    yield Term(top, top, units, ready_pairs(middle, units @ [k, 1]))
+
+
+def _terms_below(sensitivities: list[Array], weighted: list[Array]) -> Iterator[Term]:
+    """All blocks but the top layer's own, from the sensitivities below it and L times them."""
+    for first, second in combinations_with_replacement(range(len(weighted)), 2):
+        pairs = all_pairs(sensitivities[first], weighted[second], first == second)
+        yield Term(first, second, pairs.which, pairs)
+    for first, values in enumerate(weighted):
+        units = pair_index(values.shape[1], len(values), False)
+        yield Term(first, len(weighted), units, ready_pairs(values, units @ [1, values.shape[1]]))
 
 
 class _BendTerms:
     """What the exact Hessian adds to `J' L J`: the loss's slope times the network's own curvature.
 
-    A hidden unit adds terms among its own weights, and between those and the weights out of it. In
-    a deep network the same terms also reach the earlier layers, through the unit's sensitivities.
+    Each hidden layer adds a product of the same form, as if it were the output layer and its bends
+    were a diagonal L. It also ties the weights out of each unit to all the weights before it.
     """
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self.sums: dict[tuple[str, int, int], Array] = {}
+        self.ties: dict[tuple[int, int], Array] = {}
 
     def add(self, trace: Trace, output_gradient: Array, blocks: BlockSum) -> None:
-        deltas = trace.backward(output_gradient.T)
+        deltas, inputs = trace.deltas(output_gradient), trace.inputs
         for layer, bend in enumerate(trace.bends(deltas)):
-            inputs = trace.inputs[layer]
-            own = bend[:, None] * inputs
+            earlier = trace.sensitivities(layer)[:-1] if layer else []
+            units = np.arange(len(bend))
+            own = Term(layer, layer, np.column_stack([units, units]), ready_pairs(bend, units))
+            blocks.add(inputs, [own, *_terms_below(earlier, [bend[:, None] * s for s in earlier])])
             onward = trace.slopes[layer][:, None] * deltas[layer + 1]
-            self._add(("unit", layer, layer), own @ inputs.T)
-            self._add(("unit", layer, layer + 1), onward @ inputs.T)
-            earlier = trace.sensitivities(layer)[:-1]
-            blocks.add(trace.inputs, unit_pairs(earlier, [bend[:, None] * s for s in earlier]))
+            ties = {layer: np.tensordot(onward, inputs[layer], (2, 1))}
             for first, sensitivity in enumerate(earlier):
-                jacobian = sensitivity[:, :, None] * trace.inputs[first]
-                for kind, terms in [("into", own), ("out of", onward)]:
-                    summed = np.einsum("ujin,uvn->jiuv", jacobian, terms, optimize=True)
-                    self._add((kind, first, layer), summed)
-
-    def _add(self, key: tuple[str, int, int], terms: Array) -> None:
-        self.sums[key] = self.sums.get(key, 0) + terms
+                jacobian = sensitivity[:, :, None] * inputs[first]
+                ties[first] = np.einsum("ujin,uvn->jivu", jacobian, onward, optimize=True)
+            for first, sums in ties.items():
+                self.ties[first, layer] = self.ties.get((first, layer), 0) + sums
 
     def added_to(self, matrix: Array) -> Array:
-        for (kind, first, second), terms in self.sums.items():
-            second += kind == "out of"
-            views = [layer_block(matrix, self.network, first, second)]
-            if first != second:
-                views.append(layer_block(matrix, self.network, second, first).transpose(2, 3, 0, 1))
-            for block in views:
-                if kind == "into":
-                    block += terms
-                elif kind == "out of":
-                    block[..., :-1] += terms.swapaxes(2, 3)
-                elif first == second:
-                    np.einsum("uiuj->uij", block)[...] += terms
-                else:
-                    np.einsum("uiku->uki", block[..., :-1])[...] += terms
+        for (first, layer), sums in self.ties.items():
+            upper = layer_block(matrix, self.network, first, layer + 1)
+            lower = layer_block(matrix, self.network, layer + 1, first).transpose(2, 3, 0, 1)
+            for whole in (upper, lower):
+                block = whole[..., : self.network.hidden[layer]]
+                (np.einsum("uiku->uki", block) if first == layer else block)[...] += sums
         return matrix

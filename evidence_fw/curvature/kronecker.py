@@ -81,7 +81,7 @@ class Kronecker(Curvature):
         total = data.counts.sum()
         for trace, rows in model.traces(data):
             fisher = rows.counts * likelihood.fisher(trace.outputs, rows).T
-            weighted = trace.backward(fisher.astype(trace.outputs.dtype, order="C"))
+            weighted = trace.backward(fisher)
             for layer, sensitivity in enumerate(trace.sensitivities()):
                 scaled = trace.inputs[layer] * np.sqrt(rows.counts / total, dtype=sensitivity.dtype)
                 self.inputs[layer] += scaled @ scaled.T
@@ -100,6 +100,13 @@ class Kronecker(Curvature):
             input_bases.append(std * input_basis)
             values.append(np.outer(np.maximum(unit_values, 0), np.maximum(input_values, 0)))
         return KroneckerPosterior(model, unit_bases, input_bases, values)
+
+    def stiffness(self, model: Model) -> float:
+        total = 0.0
+        for layer, units, variance in prior_blocks(model.prior, model.network):
+            by_part = np.einsum("puu->p", self.units[layer][:, units, units])
+            total += model.likelihood.scales @ by_part * (variance @ self.inputs[layer].diagonal())
+        return float(total)
 
     def _gamma_by_part(self, posterior: Posterior) -> Array:
         assert isinstance(posterior, KroneckerPosterior)

@@ -1,15 +1,15 @@
 """The evidence procedure: train, measure the curvature, re-estimate alpha and beta, repeat."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from evidence_fw.arrays import Array
 from evidence_fw.curvature import Curvature, Posterior
-from evidence_fw.curvature.forms import build_curvature, choose_form, curvature_sample, form_of
+from evidence_fw.curvature.forms import build_curvature, choose_form
+from evidence_fw.inference.gauge import Gauge
 from evidence_fw.inference.optimisers import make_optimiser
-from evidence_fw.inference.schedule import Schedule
+from evidence_fw.inference.schedule import SCHEDULES, Schedule
 from evidence_fw.model import Model
 from evidence_fw.rows import Data
 
@@ -31,6 +31,22 @@ class Cycle:
 
 @dataclass(frozen=True)
 class Fit:
+    """One network after the evidence procedure.
+
+    Attributes
+    ----------
+    posterior : Posterior
+        The Gaussian over the weights. Its `model` holds the weights, alpha and beta.
+    kept : Cycle
+        The evidence and gamma of that posterior.
+    negative_eigenvalues : int
+        How many eigenvalues of the exact `hd` were set to zero.
+    history : tuple of Cycle
+        Every cycle, in order.
+    stop_reason : str
+        "converged", "evidence peaked" or "cycle limit".
+    """
+
     posterior: Posterior
     kept: Cycle
     negative_eigenvalues: int
@@ -38,48 +54,121 @@ class Fit:
     stop_reason: str = ""
 
 
+def fit_one(
+    model: Model,
+    data: Data,
+    schedule: Schedule = SCHEDULES["fast"],
+    rng: np.random.Generator | int = 0,
+) -> Fit:
+    """Train one network and set its alpha and beta by the evidence. Nothing is standardised.
+
+    Parameters
+    ----------
+    model : Model
+        The network, likelihood and prior, with the weights, alpha and beta to start from.
+    data : Data
+        The rows, in the network's units.
+    schedule : Schedule
+        `SCHEDULES["fast"]`, `SCHEDULES["classic"]` or your own. To go on from a fitted model,
+        pass `schedule.continued()`.
+    rng : Generator or int
+        Draws Adam's batches, and the sample of many rows that the curvature is measured on.
+
+    Returns
+    -------
+    Fit
+        Its posterior and evidence are in double precision, and from all the rows.
+    """
+    fit = maximise_evidence(model, data, schedule, np.random.default_rng(rng))
+    return restated(fit, data, schedule)
+
+
 def maximise_evidence(
     model: Model, data: Data, schedule: Schedule, rng: np.random.Generator
 ) -> Fit:
-    form = choose_form(schedule.curvature, model.network, len(data), schedule.exact_hessian)
-    train = make_optimiser(schedule, form, model, data, rng)
-    curvature_at = partial(build_curvature, form, exact=schedule.exact_hessian)
-    sample = data if schedule.to_minimum else curvature_sample(form, model.network, data, rng)
-
+    """The cycles. Their posterior takes the schedule's shortcuts, which `restated` undoes."""
+    measure = Gauge(model, data, schedule, rng)
+    train = make_optimiser(schedule, measure, model, data, rng)
     for _ in range(schedule.warm_up):
-        model = train(model, data, curvature_at(model, sample))
+        model = train(model, data, measure(model))
 
     history: list[Cycle] = []
-    curvature, corrected = curvature_at(model, sample), data
+    shown = data
     while True:
-        posterior, outputs = curvature.posterior(model), model.outputs(data.x)
+        curvature, outputs = measure(model), model.outputs(data.x)
+        posterior = curvature.posterior(model)
         history.append(assess(posterior, outputs, data))
 
-        # Training ignores how log|H| depends on the weights, so the evidence peaks and then drifts.
         evidences = [cycle.log_evidence for cycle in history]
-        if evidences[-1] >= max(evidences):
-            best = Fit(posterior, history[-1], curvature.negative_eigenvalues)
+        if not (schedule.keep_best and evidences[-1] < max(evidences)):
+            kept = Fit(posterior, history[-1], curvature.negative_eigenvalues)
         if stop_reason := schedule.stop_reason(evidences, data.counts.sum()):
-            break
+            return replace(kept, history=tuple(history), stop_reason=stop_reason)
 
         model = reestimate(posterior, curvature, outputs, data, schedule)
         for _ in range(schedule.reestimations - 1):
             model = reestimate(curvature.posterior(model), curvature, outputs, data, schedule)
-        if sample is data and len(history) % 3 == 1:  # they change slowly, and vanish in many rows
-            corrected = with_hidden_errors(data, posterior)
-        model = train(model, corrected, curvature)
-        curvature = curvature_at(model, sample)
+        if _are_hidden_errors_due(schedule, len(history) - 1, measure, data):
+            shown = with_hidden_errors(data, posterior)
+        model = train(model, shown, curvature)
 
-    return replace(best, history=tuple(history), stop_reason=stop_reason)
+
+def train_at_fixed_hyperparameters(
+    model: Model,
+    data: Data,
+    schedule: Schedule = SCHEDULES["fast"],
+    rounds: int = 1,
+    rng: np.random.Generator | int = 0,
+) -> Model:
+    """Go on training a fitted model at its alpha and beta, as when some rows have been added.
+
+    Parameters
+    ----------
+    model, data, schedule, rng
+        As for `fit_one`.
+    rounds : int
+        Each is one cycle's training, on a fresh curvature.
+
+    Returns
+    -------
+    Model
+        The same model with new weights. `fit_at` gives its posterior and evidence.
+    """
+    schedule, rng, shown = schedule.continued(), np.random.default_rng(rng), data
+    measure = Gauge(model, data, schedule, rng)
+    train = make_optimiser(schedule, measure, model, data, rng)
+    for done in range(rounds):
+        curvature = measure(model)
+        if model.likelihood.learns_noise and _are_hidden_errors_due(schedule, done, measure, data):
+            shown = with_hidden_errors(data, curvature.posterior(model))
+        model = train(model, shown, curvature)
+    return model
+
+
+def fit_at(model: Model, data: Data, schedule: Schedule = SCHEDULES["fast"]) -> Fit:
+    """The posterior and the evidence at a model's weights, alpha and beta, with no training.
+
+    Parameters
+    ----------
+    model, data, schedule
+        As for `fit_one`. The schedule says only which Hessian to use, and in which form.
+
+    Returns
+    -------
+    Fit
+        In double precision and from all the rows, with no history.
+    """
+    form = choose_form(schedule.curvature, model.network, len(data), schedule.exact_hessian)
+    curvature = build_curvature(form, model, data, schedule.exact_hessian)
+    posterior = curvature.posterior(model)
+    kept = assess(posterior, model.outputs(data.x), data)
+    return Fit(posterior, kept, curvature.negative_eigenvalues)
 
 
 def restated(fit: Fit, data: Data, schedule: Schedule) -> Fit:
-    """The same weights, alpha and beta, with the posterior and evidence from all of `data`."""
-    model = fit.posterior.model
-    curvature = build_curvature(form_of(fit.posterior), model, data, schedule.exact_hessian)
-    posterior = curvature.posterior(model)
-    kept = assess(posterior, model.outputs(data.x), data)
-    return Fit(posterior, kept, curvature.negative_eigenvalues, fit.history, fit.stop_reason)
+    """`fit_at` the same weights, alpha and beta, with the history kept."""
+    again = fit_at(fit.posterior.model, data, schedule)
+    return replace(again, history=fit.history, stop_reason=fit.stop_reason)
 
 
 def assess(posterior: Posterior, outputs: Array, data: Data) -> Cycle:
@@ -115,3 +204,9 @@ def with_hidden_errors(data: Data, posterior: Posterior) -> Data:
         return data
     outputs, covariance = posterior.output_moments(data.x)
     return data.with_extras(hidden_errors=likelihood.hidden_errors(outputs, data, covariance))
+
+
+def _are_hidden_errors_due(schedule: Schedule, done: int, measure: Gauge, data: Data) -> bool:
+    """They change slowly, and vanish where the rows are so many that the curvature is sampled."""
+    every = schedule.hidden_errors_every
+    return every > 0 and done % every == 0 and measure.rows is data

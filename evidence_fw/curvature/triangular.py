@@ -1,0 +1,113 @@
+"""Cholesky factors and what follows from them, while other threads run.
+
+SciPy's wrappers of these LAPACK routines hold Python's lock, so they are called by address.
+A factor is lower triangular and stored by column.
+"""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from numba.extending import get_cython_function_address
+
+from evidence_fw.arrays import Array
+from evidence_fw.compiled import compiled
+
+_TILE = 16
+
+
+def cholesky(matrix: Array) -> Array:
+    """The factor of a matrix that is positive definite but for rounding, in that matrix's place."""
+    factor, diagonal, size = np.ascontiguousarray(matrix).T, matrix.diagonal().copy(), len(matrix)
+    # Rounding errors scale with the diagonal, so the second attempt covers them for any beta.
+    for jitter in (0, 8 * size * np.finfo(matrix.dtype).eps):
+        if jitter:
+            factor[...] = np.triu(factor) + np.triu(factor, 1).T  # LAPACK left that half alone
+            np.fill_diagonal(factor, (1 + jitter) * diagonal)
+        if not _lapack("potrf", b"L", size, factor, size):
+            _clear_below_diagonal(factor.T)
+            return factor
+    raise np.linalg.LinAlgError("The Hessian is not positive definite.")
+
+
+def inverse_from_cholesky(factor: Array) -> Array:
+    inverse = np.array(factor, order="F")
+    _lapack("potri", b"L", len(factor), inverse, len(factor))
+    mirror(inverse.T)
+    return inverse.T
+
+
+def inverse_diagonal(factor: Array) -> Array:
+    root = np.array(factor, order="F")
+    _lapack("trtri", b"L", b"N", len(factor), root, len(factor))
+    return np.vecdot(root.T, root.T)
+
+
+def whitened(factor: Array, vectors: Array) -> Array:
+    """`inv(factor) @ vector` for each row of `vectors`, in their place."""
+    size, white = len(factor), np.ascontiguousarray(vectors, factor.dtype)
+    _lapack(
+        "trtrs", b"L", b"N", b"N", size, len(white), np.asfortranarray(factor), size, white, size
+    )
+    return white
+
+
+def solve_with_cholesky(factor: Array, vector: Array) -> Array:
+    return _substituted(np.ascontiguousarray(factor.T), np.ascontiguousarray(vector, float))
+
+
+@compiled
+def _substituted(upper: Array, vector: Array) -> Array:
+    """For one vector, these plain loops are several times quicker than LAPACK's."""
+    size = len(vector)
+    work, solution = np.empty(size, upper.dtype), np.empty(size)
+    for i in range(size):
+        work[i] = vector[i]
+    for i in range(size):
+        work[i] = share = work[i] / upper[i, i]
+        for j in range(np.uintp(i + 1), np.uintp(size)):
+            work[j] -= share * upper[i, j]
+    for i in range(size - 1, -1, -1):
+        known = upper.dtype.type(0)
+        for j in range(np.uintp(i + 1), np.uintp(size)):
+            known += upper[i, j] * work[j]
+        solution[i] = work[i] = (work[i] - known) / upper[i, i]
+    return solution
+
+
+@compiled
+def mirror(matrix: Array) -> None:
+    """Copy the upper triangle onto the lower."""
+    for start in range(0, len(matrix), _TILE):
+        for i in range(start, len(matrix)):
+            for j in range(np.uintp(start), np.uintp(min(start + _TILE, i))):
+                matrix[i, j] = matrix[j, i]
+
+
+@compiled
+def _clear_below_diagonal(matrix: Array) -> None:
+    for i in range(len(matrix)):
+        for j in range(i):
+            matrix[i, j] = 0
+
+
+def _lapack(name: str, *arguments: bytes | int | Array) -> int:
+    """Call a routine in the precision of its arrays, and return its `info`."""
+    dtype = next(value.dtype for value in arguments if isinstance(value, np.ndarray))
+    info = ctypes.c_int()
+    pointers = [*map(_pointer, arguments), ctypes.byref(info)]
+    _routine({"f": "s", "d": "d"}[dtype.char] + name, len(pointers))(*pointers)
+    return info.value
+
+
+def _pointer(value: bytes | int | Array) -> object:
+    if isinstance(value, np.ndarray):
+        return value.ctypes.data
+    return value if isinstance(value, bytes) else ctypes.byref(ctypes.c_int(value))
+
+
+@cache
+def _routine(name: str, n_arguments: int) -> Callable[..., None]:
+    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * n_arguments)(address)
