@@ -1,7 +1,6 @@
 """Checks of a likelihood's or an activation's derivatives against finite differences."""
 
 from collections.abc import Callable
-from typing import Any, cast
 
 import numpy as np
 from numpy.testing import assert_allclose
@@ -9,6 +8,7 @@ from numpy.testing import assert_allclose
 from evidence_fw.activations import Activation
 from evidence_fw.arrays import Array
 from evidence_fw.likelihoods import Likelihood
+from evidence_fw.predictive import Distribution
 from evidence_fw.rows import Data
 
 STEP, TOLERANCE, N_ROWS = 1e-6, 1e-5, 40
@@ -18,8 +18,8 @@ def check_likelihood(likelihood: Likelihood, rows: Data | None = None, seed: int
     """Raise an `AssertionError` that names the method at fault, if any is.
 
     The gradient must be the loss's derivative and the Hessian the gradient's. The Fisher matrix
-    must be positive semi-definite, and `mean_slope` the derivative of the predicted mean. The
-    predictive distribution must be close to the one that the loss describes.
+    must be positive semi-definite, and `mean_slope` the derivative of the predicted mean. With one
+    target, the predictive distribution must be close to the one that the loss describes.
 
     Parameters
     ----------
@@ -39,7 +39,7 @@ def check_likelihood(likelihood: Likelihood, rows: Data | None = None, seed: int
     predicted = likelihood.predictive(outputs, certain)
     y = predicted.sample(1, rng)[0]
     if likelihood.for_classes:
-        y = np.eye(y.max() + k + 1)[y][:, len(cast(Any, predicted).labels) - k :][:, :k]
+        y = np.eye(y.max() + k + 1)[y][:, predicted.mean.shape[1] - k :][:, :k]
     plain = Data.unweighted(np.empty((len(y), 0)), y.astype(float))
     extras = {
         "error": rng.uniform(0, 1, y.shape) * (rng.random(y.shape) < 0.7),
@@ -49,6 +49,7 @@ def check_likelihood(likelihood: Likelihood, rows: Data | None = None, seed: int
     understood = likelihood.understands
     for names in dict.fromkeys([(), *((name,) for name in understood), tuple(understood)]):
         _check_derivatives(likelihood, outputs, plain.with_extras(**{n: extras[n] for n in names}))
+    _check_prediction(likelihood, outputs, plain)
     return None
 
 
@@ -86,6 +87,21 @@ def _check_derivatives(likelihood: Likelihood, outputs: Array, rows: Data) -> No
         raise AssertionError(
             f"fisher must be positive semi-definite, and not zero{case}. Where the loss is not "
             "strictly convex, define it as the expected hessian."
+        )
+
+
+def _check_prediction(likelihood: Likelihood, outputs: Array, rows: Data) -> None:
+    def predicted(at: Array) -> Distribution:
+        return likelihood.predictive(at, np.zeros((*at.shape, at.shape[1])))
+
+    expected = _differences(lambda at: predicted(at).mean, outputs)
+    _same(likelihood.mean_slope(outputs), expected, "mean_slope is not the mean's derivative.")
+    # Several targets may share one width in the prediction, and still be right one by one.
+    gap = predicted(outputs).log_score(rows) + likelihood.loss(outputs, rows)
+    if likelihood.n_targets == 1 and not np.abs(gap).mean() < 0.05:
+        raise AssertionError(
+            f"The predictive log density differs from minus the loss by {np.abs(gap).mean():.2g} a "
+            "row. The loss needs its normalising constant, and `predictive` the same noise."
         )
 
 

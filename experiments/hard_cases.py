@@ -19,7 +19,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import evidence_fw as ef
-from evidence_fw.predictive.metrics import score
 
 N_TEST = 2000
 REGRESSORS = {"MLP": ef.EvidenceRegressor, "MDN": ef.MixtureDensityRegressor}
@@ -31,7 +30,7 @@ def fitted(kind, x, y, seed, **settings):
 
 
 def held_out(model, x, y):
-    return score(model.predict_distribution(x[-N_TEST:]), y[-N_TEST:])
+    return model.predict_distribution(x[-N_TEST:]).scores(y[-N_TEST:])
 
 
 def coverage(x, y, seed):

@@ -9,7 +9,7 @@ import numpy as np
 
 from evidence_fw.arrays import Array
 from evidence_fw.fitted.scaling import Scaling
-from evidence_fw.predictive import Density
+from evidence_fw.predictive import Density, Warp
 
 Predict = Callable[[Array], Density]
 
@@ -60,7 +60,7 @@ def tuned_laplace(
         mean, variance = (torch.cat(column) for column in zip(*parts, strict=True))
         std = (variance[:, 0, 0] + laplace.sigma_noise**2).sqrt()
         density = _normal(mean[:, 0].detach().numpy(), std.detach().numpy())
-        return density.rescaled(target.offset, target.scale, flat=True)
+        return density.warped([Warp(target.offset[0], target.scale[0])], flat=True)
 
     return predict
 
@@ -88,7 +88,6 @@ class Batches(list):
 
 
 def _normal(mean: Array, std: Array) -> Density:
-    variance = std[:, None] ** 2
-    return Density(
-        np.ones_like(variance), mean[:, None, None], variance[..., None, None], variance, True
-    )
+    variance = std[:, None, None] ** 2
+    weights, certain = np.ones((len(mean), 1)), np.zeros_like(variance)[..., None]
+    return Density.of_model(weights, mean[:, None, None], variance, certain).warped([Warp()], True)

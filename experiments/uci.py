@@ -18,7 +18,6 @@ from joblib import Parallel, delayed
 from peers import gaussian_process, tuned_laplace
 
 import evidence_fw as ef
-from evidence_fw.predictive.metrics import score
 
 MOST_ROWS_FOR_PEERS = 2000
 COLUMNS = {"log_likelihood": "log-likelihood", "rmse": "RMSE", "coverage_90": "90% coverage"}
@@ -50,7 +49,7 @@ def evaluate(fit, train, test, seed):
     scores = {"seconds": time.perf_counter() - start}
     if model := getattr(predict, "__self__", None):
         scores["leave-one-out"] = model.result_["loo/log_density"].values.mean()
-    return score(predict(test[:, :-1]), test[:, -1]) | scores
+    return predict(test[:, :-1]).scores(test[:, -1]) | scores
 
 
 def row(name, method, scores):

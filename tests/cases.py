@@ -39,7 +39,7 @@ LIKELIHOODS = {
     f"{name}-{label}": kind(**{f.name: values[f.name] for f in fields(kind) if f.name in values})
     for name, kind in available().items()
     for label, values in SETTINGS.items()
-    if (name, label) != ("categorical", "one target")
+    if kind.__module__.startswith("evidence_fw.") and (name, label) != ("categorical", "one target")
 }
 
 

@@ -1,7 +1,7 @@
 """All that prediction needs: from a table of inputs to a distribution in the user's units."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from evidence_fw.auto.calibration import Calibration
 from evidence_fw.curvature import Posterior
 from evidence_fw.data.encoding import Encoder
 from evidence_fw.fitted.scaling import Scaling, Targets
-from evidence_fw.predictive import Classes, Distribution, mix, stack
+from evidence_fw.predictive import Classes, Distribution, Warp, mix, stack
 
 EVEN_DOUBT = 0.5  # the distance outside the training range, in ranges, that halves the confidence
 
@@ -62,8 +62,7 @@ class Predictor:
 
     def in_user_units(self, distribution: Distribution) -> Distribution:
         targets = self.targets
-        if isinstance(distribution, Classes):
-            assert targets.classes is not None
-            return replace(distribution, labels=targets.classes)
-        assert targets.scaling is not None
-        return distribution.rescaled(targets.scaling.offset, targets.scaling.scale, targets.flat)
+        if targets.scaling is None:
+            return distribution.labelled(targets.classes)
+        warps = list(map(Warp, targets.scaling.offset, targets.scaling.scale))
+        return distribution.warped(warps, targets.flat)

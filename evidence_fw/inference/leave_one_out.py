@@ -7,7 +7,7 @@ import numpy as np
 
 from evidence_fw.arrays import Array, row_chunks
 from evidence_fw.curvature import Posterior
-from evidence_fw.predictive import Classes, Distribution, mix, stack
+from evidence_fw.predictive import Distribution, mix, stack
 from evidence_fw.rows import Data
 
 
@@ -18,8 +18,7 @@ class LeaveOneOut:
     influence: Array  # (rows,) the squared move of the weights without it, in posterior widths
 
     def log_density(self, data: Data) -> Array:
-        is_class = isinstance(self.distribution, Classes)
-        return self.distribution.log_prob(data.labels if is_class else data.y)
+        return self.distribution.log_score(data)
 
 
 def leave_one_out(posteriors: Sequence[Posterior], data: Data) -> LeaveOneOut:

@@ -1,21 +1,18 @@
 """One of several classes, by the softmax of a logit each."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.special import softmax
 
 from evidence_fw.arrays import Array
-from evidence_fw.likelihoods.base import Likelihood, diagonal_matrices, like
-from evidence_fw.predictive import Classes
+from evidence_fw.likelihoods.base import like
+from evidence_fw.likelihoods.labels import Labels, softmax_curvature
 from evidence_fw.rows import Data
 
 
 @dataclass(frozen=True)
-class Categorical(Likelihood):
-    for_classes: ClassVar[bool] = True
-
+class Categorical(Labels):
     def loss_and_gradient(self, outputs: Array, rows: Data) -> tuple[Array, Array]:
         logits, y = outputs - outputs.max(axis=1, keepdims=True), like(outputs, rows.y)
         odds = np.exp(logits)
@@ -24,11 +21,3 @@ class Categorical(Likelihood):
 
     def hessian(self, outputs: Array, rows: Data) -> Array:
         return softmax_curvature(softmax(outputs, axis=1))
-
-    def predictive(self, mean: Array, covariance: Array) -> Classes:
-        return Classes.of_logits(mean, covariance)
-
-
-def softmax_curvature(p: Array) -> Array:
-    """`diag(p) - p p'` for each row."""
-    return diagonal_matrices(p) - p[:, :, None] * p[:, None, :]

@@ -13,7 +13,7 @@ from scipy.special import softmax
 from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
 from evidence_fw.likelihoods.base import EXTRAS, Likelihood, diagonal_matrices
-from evidence_fw.likelihoods.categorical import softmax_curvature
+from evidence_fw.likelihoods.labels import softmax_curvature
 from evidence_fw.likelihoods.mixture_kernel import Pass, log_variance_limit, mixture_pass
 from evidence_fw.predictive import Density
 from evidence_fw.rows import Data
@@ -148,11 +148,17 @@ class Mixture(Likelihood):
         return slope
 
     def predictive(self, mean: Array, covariance: Array) -> Density:
-        """Averages over the centres. Doing so for logits and variances too gains nothing."""
+        """The density averages over the centres; doing so for the rest too gains nothing.
+
+        The logits do move the mean, so they count towards `model_std`.
+        """
         parts, (_, centre_at, _) = self.components(mean), self._positions()
         of_centres = covariance[:, centre_at[:, :, None], centre_at[:, None, :]]
         variances = np.minimum(parts.variances, self.ceiling)
-        return Density.of_model(parts.weights, parts.centres, variances, of_centres)
+        slope = self.mean_slope(mean)
+        of_mean = np.einsum("ntk,ntk->nt", slope @ covariance, slope)
+        density = Density.of_model(parts.weights, parts.centres, variances, of_centres, of_mean)
+        return replace(density, many_peaked=True)
 
     def _pass(self, outputs: Array, rows: Data, with_fisher: bool = False) -> Pass:
         return mixture_pass(outputs, rows, self.n_components, self.floor, with_fisher)

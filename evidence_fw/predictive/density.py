@@ -1,196 +1,230 @@
-"""The predictive density of real targets: for each row, a mixture of Gaussians.
+"""The predictive density of real targets: for each row, a mixture of Gaussians, perhaps warped.
 
 That one form holds a plain network (one component), a mixture density network, heavy-tailed noise
 (components of many widths) and any committee of them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp, ndtr
+from scipy.special import logsumexp, ndtr, softmax
 
 from evidence_fw.arrays import Array, row_chunks
 from evidence_fw.errors import InputError
-from evidence_fw.predictive.solvers import mixture_mode, mixture_quantile
+from evidence_fw.predictive.base import Seed, choose
+from evidence_fw.predictive.components import averaged, one_member, total_variance
+from evidence_fw.predictive.joint import conditionals, square_roots
+from evidence_fw.predictive.peaks import Landscape, masses_of
+from evidence_fw.predictive.quantiles import mixture_quantiles
+from evidence_fw.predictive.quantity import Modes, Quantity
+from evidence_fw.predictive.unwarping import REACH, unwarped_moments
+from evidence_fw.predictive.warps import Warp
+from evidence_fw.rows import Data
+
+PLAIN = Warp()
 
 
-@dataclass(frozen=True, repr=False)
-class Density:
-    """Summaries are (rows,) if `flat`, else (rows, targets), in the targets' units."""
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Density(Quantity):
+    """For each row, the density of one or several real targets.
 
-    weights: Array  # (rows, components)
-    centres: Array  # (rows, components, targets)
-    covariances: Array  # (rows, components, targets, targets)
-    noise_variance: Array  # (rows, targets): what would remain if the weights were known
-    flat: bool = False
+    Summaries are (rows,) if the target was a vector, else (rows, targets), in its own units.
+    Whatever the components put beyond a bound is a point mass on that bound.
 
-    BY_ROW: ClassVar = ("weights", "centres", "covariances", "noise_variance")
+    Attributes
+    ----------
+    weights : array of shape (rows, components)
+    centres, scales : arrays of shape (rows, components, targets)
+        The Gaussian components: in the target's units, or in warped ones if its warp is curved.
+    covariances : array of shape (rows, components, targets, targets)
+    warps : tuple of Warp
+        From each target to its components' units.
+    """
+
+    covariances: Array
+    warps: tuple[Warp, ...]
+
+    BY_ROW: ClassVar = (*Quantity.BY_ROW, "covariances")
 
     @classmethod
     def of_model(
-        cls, weights: Array, centres: Array, noise: Array, centre_covariances: Array
-    ) -> "Density":
-        """Components with `noise` variances, whose centres are themselves uncertain."""
-        identity = np.eye(centres.shape[2])
-        # Rounding can leave a variance that the data has all but removed just below zero.
-        lowest = np.minimum(np.einsum("nctt->nct", centre_covariances), 0)
-        covariances = centre_covariances + (noise - lowest)[..., None] * identity
-        return cls(weights, centres, covariances, _total_variance(weights, centres, noise))
+        cls,
+        weights: Array,
+        centres: Array,
+        noise: Array,
+        centre_covariances: Array,
+        mean_variance: Array | None = None,
+    ) -> Self:
+        """Components with `noise` variances or covariances, whose centres are uncertain.
 
-    @classmethod
-    def mix(cls, members: Sequence["Density"]) -> "Density":
-        """The members' densities, averaged with equal weights."""
+        `mean_variance`, (rows, targets), is needed unless all the centres move together.
+        """
+        identity, of_centres = np.eye(centres.shape[2]), np.einsum("nctt->nct", centre_covariances)
+        noise = noise[..., None] * identity if noise.ndim == 3 else noise
+        # Rounding can leave a variance that the data has all but removed just below zero.
+        covariances = centre_covariances + (noise - of_centres.clip(max=0)[..., None] * identity)
+        of_centres, gains = np.broadcast_to(of_centres.clip(0), centres.shape), None
+        if mean_variance is None:
+            mean_variance = averaged(weights, of_centres)
+        else:  # the linearised mean can stray further than the components reach
+            room = total_variance(weights, centres, of_centres)
+            gains = np.sqrt(room / np.maximum(mean_variance, room).clip(1e-300))
         return cls(
-            np.concatenate([member.weights for member in members], axis=1) / len(members),
-            np.concatenate([member.centres for member in members], axis=1),
-            np.concatenate([member.covariances for member in members], axis=1),
-            np.mean([member.noise_variance for member in members], axis=0),
+            weights=weights,
+            centres=centres,
+            covariances=covariances,
+            warps=(PLAIN,) * len(identity),
+            **one_member(weights.shape[1], mean_variance.clip(0), gains),
         )
 
-    def rescaled(self, offset: Array, scale: Array, flat: bool) -> "Density":
-        """The density of `offset + scale * y`."""
+    @classmethod
+    def mix(cls, members: Sequence[Self], shares: ArrayLike | None = None) -> Self:
+        if len({getattr(member, "warps", members[0].warps) for member in members}) > 1:
+            raise InputError("Only densities with the same warps and bounds can be mixed.")
+        return super().mix(members, shares)
+
+    def warped(self, warps: Sequence[Warp], flat: bool) -> Self:
+        """The density of `y = warp.inverse(z)`, with one warp for each target."""
+        if len(warps) != len(self.warps) or set(self.warps) != {PLAIN}:
+            raise InputError("A density is warped once, with one warp for each target.")
+        steps = [(w.offset - w.shift, w.scale) if w.is_affine else (0, 1) for w in warps]
+        offset, scale = np.transpose(steps)
         return replace(
             self,
             centres=offset + scale * self.centres,
             covariances=np.outer(scale, scale) * self.covariances,
-            noise_variance=scale**2 * self.noise_variance,
+            gains=scale * self.gains,
+            warps=tuple(Warp(low=w.low, high=w.high) if w.is_affine else w for w in warps),
             flat=flat,
         )
 
-    def narrowed(self, factors: Array) -> "Density":
+    def narrowed(self, factors: Array) -> Self:
         """The same centres, with each target's widths multiplied by its factor."""
         return self._respread(covariances=np.outer(factors, factors) * self.covariances)
 
-    def with_tail(self, weight: float, width: float) -> "Density":
+    def with_tail(self, weight: float, width: float) -> Self:
         """With one more component at the mean, `width` times as wide as the whole density."""
-        centre = _mean(self.weights, self.centres)
-        covariance = width**2 * self._variance[..., None] * np.eye(centre.shape[1])
-        return self._respread(
-            weights=np.c_[(1 - weight) * self.weights, np.full(len(self), weight)],
-            centres=np.concatenate([self.centres, centre[:, None]], axis=1),
-            covariances=np.concatenate([self.covariances, covariance[:, None]], axis=1),
-        )
+        offsets = self.centres - averaged(self.weights, self.centres)[:, None]
+        spread = np.einsum("nci,ncj->nij", self.weights[..., None] * offsets, offsets)
+        whole = averaged(self.weights, self.covariances) + spread
+        return self._with_component(weight, covariances=width**2 * whole)
 
-    def _respread(self, **changes: Any) -> "Density":
-        """Other components, with the same share of their variance put down to noise."""
-        changed, share = replace(self, **changes), self.noise_variance / self._variance
-        return replace(changed, noise_variance=share * changed._variance)
+    def with_error(self, y_std: ArrayLike) -> Self:
+        """A curved warp carries the error over by its slope at each component's centre."""
+        slopes = [w.log_slope_at(self.centres[..., t])[0] for t, w in enumerate(self.warps)]
+        errors = self._by_target(y_std)[:, None] * np.exp(np.stack(slopes, axis=2))
+        added = errors[..., None] ** 2 * np.eye(len(self.warps))
+        return replace(self, covariances=self.covariances + added)
 
-    def __len__(self) -> int:
-        return len(self.weights)
-
-    def __repr__(self) -> str:
-        return "Density(rows={}, components={}, targets={})".format(*self.centres.shape)
+    def marginal(self, targets: int | Sequence[int]) -> Self:
+        part, at = super().marginal(targets), np.atleast_1d(targets)
+        warps = tuple(self.warps[t] for t in at)
+        return replace(part, covariances=part.covariances[:, :, at], warps=warps)
 
     @property
     def scales(self) -> Array:
         """Each component's standard deviations, (rows, components, targets)."""
-        return np.sqrt(np.einsum("nctt->nct", self.covariances))
-
-    @property
-    def mean(self) -> Array:
-        return self._shaped(_mean(self.weights, self.centres))
-
-    @property
-    def std(self) -> Array:
-        """Noise and model uncertainty together: `std**2 = noise_std**2 + model_std**2`."""
-        return self._shaped(np.sqrt(self._variance))
-
-    @property
-    def noise_std(self) -> Array:
-        return self._shaped(np.sqrt(self.noise_variance))
-
-    @property
-    def model_std(self) -> Array:
-        return np.sqrt(np.maximum(self.std**2 - self.noise_std**2, 0))
+        return np.sqrt(self._variances)
 
     @property
     def mode(self) -> Array:
-        """The most probable value: the highest peak of the density."""
-        _, components, targets = self.centres.shape
-        scales, modes = self.scales, np.empty_like(self.noise_variance)
-        for rows in row_chunks(len(self), components**2 * targets, at_least=1):
-            modes[rows] = mixture_mode(self.weights[rows], self.centres[rows], scales[rows])
-        return self._shaped(modes)
+        """The most probable value: the highest peak, or a bound that holds most of the mass."""
+        mode = self._each(
+            "inverse", np.concatenate([part.highest() for part in self._landscapes()])
+        )
+        low, high = self._bounds[:, None]
+        mode = np.where(self._cdf(low, inclusive=True) > 0.5, low, mode)
+        return self._shaped(np.where(self._cdf(high, inclusive=False) < 0.5, high, mode))
 
-    def log_prob(self, y: ArrayLike) -> Array:
-        """The log density, (rows,), jointly over the targets."""
-        residual = self._observed(y)[:, None] - self.centres
-        if residual.shape[2] == 1:
-            scales = self.scales
-            white = residual / scales
-        else:
-            factors = np.linalg.cholesky(self.covariances)
-            scales = np.einsum("nctt->nct", factors)
-            white = np.linalg.solve(factors, residual[..., None])[..., 0]
-        log_normal = -(0.5 * white**2 + np.log(np.sqrt(2 * np.pi) * scales)).sum(axis=2)
+    def modes(self, least_mass: float = 0.01) -> Modes:
+        points, owners = zip(*(part.peaks(least_mass) for part in self._landscapes()), strict=True)
+        most = max(part.shape[1] for part in points)
+        padded = [np.pad(part, [(0, 0), (0, most - part.shape[1]), (0, 0)]) for part in points]
+        masses = masses_of(np.concatenate(owners), self.weights, most)
+        values = np.where(
+            masses[..., None] > 0, self._each("inverse", np.concatenate(padded)), np.nan
+        )
+        return Modes(self._shaped(values), masses)
+
+    def log_score(self, rows: Data) -> Array:
+        side, seen, impossible = self._sides(rows)
         with np.errstate(divide="ignore"):
-            return logsumexp(np.log(self.weights) + log_normal, axis=1)
+            joint = np.log(self.weights) - sum(loss for _, _, loss in self._conditionals(rows))
+        stretch = np.where(seen & (side == 0), self._each("log_slope", rows.y), 0).sum(axis=1)
+        return np.where(impossible, -np.inf, logsumexp(joint, axis=1) + stretch)
 
-    def cdf(self, y: ArrayLike) -> Array:
-        """Each target's own cumulative probability at `y`."""
-        below = ndtr((self._observed(y)[:, None] - self.centres) / self.scales)
-        return self._shaped(_mean(self.weights, below))
-
-    def quantile(self, q: ArrayLike) -> Array:
-        """Each target's own quantiles, with the shape of `q` in front."""
-        levels = np.asarray(q, dtype=float)
-        if not np.all((levels > 0) & (levels < 1)):
-            raise InputError(f"Quantile levels must lie strictly between 0 and 1; got {levels}.")
-        n_rows, components, targets = self.centres.shape
-        scales, values = self.scales, np.empty((*levels.shape, n_rows, targets))
-        for rows in row_chunks(n_rows, 4 * components):
-            for *level, target in np.ndindex(*levels.shape, targets):
-                values[(*level, rows, target)] = mixture_quantile(
-                    self.weights[rows],
-                    self.centres[rows, :, target],
-                    scales[rows, :, target],
-                    levels[tuple(level)],
-                )
-        return self._shaped(values)
-
-    def sample(self, n: int = 1, random_state: int | np.random.Generator | None = None) -> Array:
-        """`n` independent draws for each row, along a new first axis."""
+    def sample(self, n: int = 1, random_state: Seed = None) -> Array:
         rng = np.random.default_rng(random_state)
         chosen = np.arange(len(self)), choose(self.weights, n, rng)
-        white = rng.standard_normal((n, *self.noise_variance.shape))
-        factors = np.linalg.cholesky(self.covariances)[chosen]
-        return self._shaped(self.centres[chosen] + np.einsum("snij,snj->sni", factors, white))
+        white = rng.standard_normal((n, len(self), len(self.warps)))
+        offsets = np.einsum("snij,snj->sni", square_roots(self.covariances)[chosen], white)
+        return self._shaped(self._each("inverse", self.centres[chosen] + offsets))
 
     @property
-    def _variance(self) -> Array:
-        return _total_variance(self.weights, self.centres, np.einsum("nctt->nct", self.covariances))
+    def _variances(self) -> Array:
+        return np.einsum("nctt->nct", self.covariances)
 
-    def _shaped(self, values: Array) -> Array:
-        return values[..., 0] if self.flat else values
+    @cached_property
+    def _moments(self) -> tuple[Array, Array, Array]:
+        centres, variances = self.centres, self._variances
+        if set(self.warps) == {PLAIN}:
+            return centres, variances, variances
+        moments = np.stack([centres, variances, variances])
+        for t, warp in enumerate(self.warps):
+            centre, variance, (low, high) = centres[..., t], variances[..., t], warp.bounds
+            reach = REACH * np.sqrt(variance)
+            bent = (centre - reach < low) | (centre + reach > high) | (not warp.is_affine)
+            if bent.any():
+                moments[:, bent, t] = unwarped_moments(centre[bent], variance[bent], warp.curve)
+        return moments[0], moments[1], moments[2]
 
-    def _observed(self, y: ArrayLike) -> Array:
-        values, (n_rows, targets) = np.asarray(y, dtype=float), self.noise_variance.shape
-        if targets == 1 and values.ndim < 2:
-            values = values.reshape(-1, 1)
-        if values.shape not in [(n_rows, targets), (1, targets)]:
-            raise InputError(
-                f"Expected values for {n_rows} rows and {targets} targets; got shape {np.shape(y)}."
-            )
-        return values
+    def _cdf(self, y: Array, inclusive: bool) -> Array:
+        below = ndtr((self._each("forward", y)[:, None] - self.centres) / self.scales)
+        low, high = self._bounds
+        none, all_ = (y < low, y >= high) if inclusive else (y <= low, y > high)
+        return np.where(none, 0, np.where(all_, 1, averaged(self.weights, below)))
 
+    def _quantiles(self, levels: Array) -> Array:
+        parts = zip(self.centres.transpose(2, 0, 1), self.scales.transpose(2, 0, 1), strict=True)
+        values = [mixture_quantiles(self.weights, *part, levels) for part in parts]
+        return self._each("inverse", np.stack(values, axis=2))
 
-def choose(probabilities: Array, n: int, rng: np.random.Generator) -> Array:
-    """`n` column indices, (n, rows), drawn with each row's probabilities."""
-    uniform = rng.random((n, len(probabilities)))
-    chosen = np.zeros(uniform.shape, dtype=np.int32)
-    for edge in np.cumsum(probabilities.T[:-1], axis=0):
-        chosen += uniform > edge
-    return chosen
+    def _independent_pits(self, rows: Data) -> Array:
+        """Each target's cumulative probability, given the targets before it (Rosenblatt)."""
+        pits, joint = [], np.log(self.weights + 1e-300)
+        for _, (residual, variance, loss) in zip(
+            self.warps, self._conditionals(rows), strict=False
+        ):
+            pits.append((softmax(joint, axis=1) * ndtr(-residual / np.sqrt(variance))).sum(axis=1))
+            joint = joint - loss
+        return np.where(self._sides(rows)[0] == 0, np.stack(pits, axis=1), np.nan)
 
+    def _sides(self, rows: Data) -> tuple[Array, Array, Array]:
+        """The censoring with that of the bounds, the targets that count, and impossible rows."""
+        y, (low, high), side = rows.y, self._bounds, rows.extras.get("censored", 0)
+        side = np.where(side == 0, 1.0 * (y >= high) - (y <= low), side)
+        beyond = np.sign(y) * np.isinf(y) + (y > high) - (y < low)
+        seen = rows.extras.get("mask", 1) != 0
+        return side, seen & (beyond == 0), (seen & (side * beyond > 0)).any(axis=1)
 
-def _mean(weights: Array, values: Array) -> Array:
-    """Over the components: (rows, components, targets) -> (rows, targets)."""
-    return np.einsum("nc,nct->nt", weights, values)
+    def _conditionals(self, rows: Data) -> Iterator[tuple[Array, Array, Array]]:
+        side, seen, _ = self._sides(rows)
+        residuals = self.centres - np.where(seen, self._each("forward", rows.y), 0)[:, None]
+        return conditionals(residuals, self._as_measured(rows).covariances, side, seen)
 
+    def _landscapes(self) -> Iterator[Landscape]:
+        _, components, targets = self.centres.shape
+        for at in row_chunks(len(self), (components * targets) ** 2, at_least=1):
+            yield Landscape(self.weights[at], self.centres[at], self.covariances[at], self.warps)
 
-def _total_variance(weights: Array, centres: Array, variances: Array) -> Array:
-    return _mean(weights, variances + (centres - _mean(weights, centres)[:, None]) ** 2)
+    @property
+    def _bounds(self) -> Array:
+        return np.transpose([warp.bounds for warp in self.warps])
+
+    def _each(self, method: str, values: Array) -> Array:
+        """Apply a method of each target's warp along the last axis."""
+        return np.stack([getattr(w, method)(values[..., t]) for t, w in enumerate(self.warps)], -1)

@@ -10,7 +10,6 @@ from evidence_fw.arrays import Array
 from evidence_fw.data.dataset import Dataset
 from evidence_fw.estimators.base import EvidenceEstimator
 from evidence_fw.predictive import Classes
-from evidence_fw.predictive.metrics import score
 
 KEPT_ROWS = 2000  # of each part, for figures
 KEPT_INPUTS = 50  # the most relevant
@@ -48,11 +47,11 @@ def evaluation_node(model: EvidenceEstimator, dataset: Dataset) -> xr.Dataset:
 def _scores(part: str, model: EvidenceEstimator, X: pd.DataFrame, y: Any) -> dict[str, float]:
     """Scores pooled over chunks, because a committee of mixtures takes much memory for each row."""
     chunks = [slice(start, start + CHUNK_ROWS) for start in range(0, len(X), CHUNK_ROWS)]
-    scores = [score(model.predict_distribution(X.iloc[rows]), y.iloc[rows]) for rows in chunks]
+    scores = [model.predict_distribution(X.iloc[rows]).scores(y.iloc[rows]) for rows in chunks]
     sizes = [len(y.iloc[rows]) for rows in chunks]
     pooled = {}
     for name in scores[0]:
-        power = 2 if name == "rmse" else 1
+        power = 2 if name.startswith("rmse") else 1
         mean = np.average([chunk[name] ** power for chunk in scores], weights=sizes)
         pooled[f"{part}_{name}"] = mean ** (1 / power)
     return pooled

@@ -45,7 +45,7 @@ def test_samples_have_the_stated_moments_and_quantiles(seed):
 
 def test_samples_keep_the_correlation_between_targets():
     matrix = np.array([[1.0, 1.6], [1.6, 4.0]])
-    density = Density(np.ones((1, 1)), np.zeros((1, 1, 2)), matrix[None, None], np.ones((1, 2)))
+    density = Density.of_model(np.ones((1, 1)), np.zeros((1, 1, 2)), *[matrix[None, None] / 2] * 2)
     assert_allclose(np.cov(density.sample(50_000, 0)[:, 0].T), matrix, rtol=0.03)
 
 

@@ -9,7 +9,6 @@ from sklearn.datasets import make_friedman1, make_moons
 
 import evidence_fw as ef
 from evidence_fw.data.examples import example_table
-from evidence_fw.predictive.metrics import score
 
 MLP = partial(ef.EvidenceRegressor, random_state=0, n_jobs=1)
 MDN = partial(ef.MixtureDensityRegressor, random_state=0, n_jobs=1)
@@ -104,7 +103,7 @@ def test_awkward_columns(kind, columns, rng):
         "all constant": np.ones((140, 2)),
         "more than rows": np.hstack([cause, rng.normal(size=(140, 60))]),
     }[columns]
-    scores = score(kind().fit(x[:40], y[:40]).predict_distribution(x[40:]), y[40:])
+    scores = kind().fit(x[:40], y[:40]).predict_distribution(x[40:]).scores(y[40:])
     assert scores["rmse"] < (2.5 if columns == "all constant" else 0.5)
     assert scores["coverage_90"] > 0.7
 
@@ -113,7 +112,7 @@ def test_awkward_columns(kind, columns, rng):
 def test_five_rows(kind, rng):
     x = rng.normal(size=(505, 2))
     y = x[:, 0] + rng.normal(0, 0.5, 505)
-    assert score(kind().fit(x[:5], y[:5]).predict_distribution(x[5:]), y[5:])["log_likelihood"] > -4
+    assert kind().fit(x[:5], y[:5]).predict_distribution(x[5:]).scores(y[5:])["log_likelihood"] > -4
 
 
 @both
@@ -144,7 +143,7 @@ def test_separable_classes(rng):
 def test_a_classifier_is_sure_near_the_data_and_not_far_from_it(rng):
     x, y = make_moons(500, noise=0.15, random_state=0)
     model = Classifier().fit(x[:200], y[:200])
-    assert score(model.predict_distribution(x[200:]), y[200:])["log_likelihood"] > -0.1
+    assert model.predict_distribution(x[200:]).scores(y[200:])["log_likelihood"] > -0.1
     assert model.predict_proba(20 * rng.normal(size=(100, 2))).max(axis=1).mean() < 0.6
 
 

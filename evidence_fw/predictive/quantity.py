@@ -1,0 +1,211 @@
+"""What densities and counts share: reading observed values, and scores, columns and grids."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import chdtr, ndtri
+
+from evidence_fw.arrays import Array
+from evidence_fw.errors import InputError
+from evidence_fw.predictive.components import Components
+from evidence_fw.rows import Data
+
+
+class Modes(NamedTuple):
+    """Each row's peaks, the largest first. A row with fewer ends in NaN values and zero masses."""
+
+    values: Array  # (rows, peaks), or (rows, peaks, targets)
+    masses: Array  # (rows, peaks); each row sums to one
+
+
+class Grid(NamedTuple):
+    """A density over one or two targets, with the others marginalised."""
+
+    axes: tuple[Array, ...]
+    density: Array  # (rows, len(axes[0])), or (rows, len(axes[0]), len(axes[1]))
+
+
+class Quantity(Components):
+    """Summaries are (rows,) if the target was a vector, else (rows, targets), in its own units.
+
+    A method that takes `y` also takes one row for all, and a single row takes any number of them.
+    """
+
+    @abstractmethod
+    def modes(self, least_mass: float = 0.01) -> Modes:
+        """Every peak that holds at least `least_mass`, with its probability.
+
+        Peaks with only a shallow dip between them count as one.
+        """
+
+    @abstractmethod
+    def with_error(self, y_std: ArrayLike) -> Self:
+        """The distribution of a measurement that has this known standard deviation."""
+
+    @abstractmethod
+    def _cdf(self, y: Array, inclusive: bool) -> Array: ...
+
+    @abstractmethod
+    def _quantiles(self, levels: Array) -> Array:
+        """(levels, rows, targets)."""
+
+    def marginal(self, targets: int | Sequence[int]) -> Self:
+        """The distribution of the targets at these positions alone."""
+        at, n_targets = np.atleast_1d(targets), self.centres.shape[2]
+        if (
+            at.dtype.kind != "i"
+            or len(set(at)) < len(at)
+            or not np.isin(at, range(n_targets)).all()
+        ):
+            raise InputError(
+                f"Targets are chosen by position, 0 to {n_targets - 1}; got {targets}."
+            )
+        arrays = {k: getattr(self, k)[..., at] for k in self.BY_ROW if k != "weights"}
+        return replace(self, **arrays, flat=np.ndim(targets) == 0)
+
+    def log_prob(self, y: ArrayLike) -> Array:
+        """The log density, (rows,), jointly over the targets; those that are NaN are left out.
+
+        For a count, or for a value at a bound, it is the log of a probability.
+        """
+        rows = self.observed(y)
+        return np.where(rows.extras["mask"].any(axis=1), self.log_score(rows), np.nan)
+
+    def pdf(self, y: ArrayLike) -> Array:
+        """Each target's own density at `y`; for a count, or at a bound, its probability."""
+        logs = [self.marginal(t).log_prob(v) for t, v in enumerate(self._values(y).T)]
+        return self._shaped(np.exp(logs).T)
+
+    def cdf(self, y: ArrayLike) -> Array:
+        """Each target's own probability of being at most `y`."""
+        return self._shaped(self._cdf(self._values(y), inclusive=True))
+
+    def quantile(self, q: ArrayLike) -> Array:
+        """Each target's own quantiles, with the shape of `q` in front."""
+        levels = np.asarray(q, dtype=float)
+        if not np.all((levels > 0) & (levels < 1)):
+            raise InputError(f"Quantile levels must lie strictly between 0 and 1; got {levels}.")
+        values = self._quantiles(levels.ravel())
+        return self._shaped(values.reshape(levels.shape + values.shape[1:]))
+
+    def on_grid(
+        self,
+        targets: int | Sequence[int] = 0,
+        axes: Sequence[ArrayLike] | None = None,
+        points: int = 100,
+    ) -> Grid:
+        """Each row's density over one or two `targets`, given by position.
+
+        `axes` holds the values of each; by default, `points` that span all the rows' densities.
+        """
+        part = self.marginal(np.atleast_1d(targets).tolist())
+        if axes is None:
+            low, high = part.quantile([0.002, 0.998])
+            axes = [part._axis(a, b, points) for a, b in zip(low.min(0), high.max(0), strict=True)]
+        lines = tuple(np.asarray(axis, dtype=float) for axis in axes)
+        if len(lines) > 2 or [line.ndim for line in lines] != [1] * part.centres.shape[2]:
+            raise InputError("A grid takes one or two targets, and a list with an axis for each.")
+        mesh = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1)
+        logs = [part[row].log_prob(mesh.reshape(-1, len(lines))) for row in range(len(self))]
+        return Grid(lines, np.exp(logs).reshape(len(self), *mesh.shape[:-1]))
+
+    def observed(
+        self, y: ArrayLike, y_std: ArrayLike | None = None, censored: ArrayLike | None = None
+    ) -> Data:
+        """A user's values as the rows that `log_score` and `pit` take. NaN marks a gap."""
+        values = self._values(y)
+        extras = {"mask": ~np.isnan(values)}
+        for name, given in {"error": y_std, "censored": censored}.items():
+            if given is not None:
+                extras[name] = np.broadcast_to(self._by_target(given), values.shape)
+        return Data.unweighted(values[:, :0], np.where(extras["mask"], values, 0), **extras)
+
+    def pit_range(self, rows: Data) -> tuple[Array, Array]:
+        measured, side = self._as_measured(rows), rows.extras.get("censored", 0)
+        missing = rows.extras.get("mask", 1) == 0
+        below, up_to = measured._cdf(rows.y, False), measured._cdf(rows.y, True)
+        return np.where(missing | (side < 0), 0, below), np.where(missing | (side > 0), 1, up_to)
+
+    def joint_pit(self, rows: Data) -> Array:
+        """Uniform if the targets are calibrated together, (rows,); NaN if one is censored."""
+        pits, seen = self._independent_pits(rows), rows.extras.get("mask", np.ones(rows.y.shape))
+        squares = np.where(seen, ndtri(pits.clip(1e-300, 1 - 1e-16)) ** 2, 0).sum(axis=1)
+        return np.where(seen.any(axis=1), chdtr(seen.sum(axis=1).clip(1), squares), np.nan)
+
+    def scores(
+        self,
+        y: ArrayLike,
+        y_std: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+        target_names: Sequence[str] | None = None,
+    ) -> dict[str, float]:
+        """`log_likelihood`, the mean for a row; `rmse`; and `coverage_90`, of the 90% intervals.
+
+        The last two are of the exact values, pooled over the targets. Several targets also get
+        `rmse_NAME` and `coverage_90_NAME` each, and `joint_coverage_90`.
+        """
+        rows = self.observed(y, y_std, censored)
+        (below, up_to), exact = self.pit_range(rows), rows.exact
+        inside = (up_to >= 0.05) & (below <= 0.95)
+        squares = (rows.y - self.mean.reshape(len(self), -1)) ** 2
+        scores = {
+            "log_likelihood": _mean_of(self.log_score(rows), rows.extras["mask"].any(axis=1)),
+            "rmse": _mean_of(squares, exact) ** 0.5,
+            "coverage_90": _mean_of(inside, exact),
+        }
+        if (n_targets := exact.shape[1]) > 1:
+            names = (
+                getattr(y, "columns", range(n_targets)) if target_names is None else target_names
+            )
+            for t, name in enumerate(names):
+                scores[f"rmse_{name}"] = _mean_of(squares[:, t], exact[:, t]) ** 0.5
+                scores[f"coverage_90_{name}"] = _mean_of(inside[:, t], exact[:, t])
+            joint = self.joint_pit(rows)
+            scores["joint_coverage_90"] = _mean_of(joint <= 0.9, ~np.isnan(joint))
+        return scores
+
+    def columns(self, target_names: Sequence[str], quantiles: Sequence[float]) -> dict[str, Array]:
+        parts = ["mean", "std", "noise_std", "model_std"] + ["mode"] * self.many_peaked
+        summaries = {part: getattr(self, part) for part in parts}
+        for level, values in zip(quantiles, self.quantile(quantiles), strict=True):
+            summaries[f"q{100 * level:02g}"] = values
+        return {
+            f"{target}_{part}": values if self.flat else values[:, index]
+            for index, target in enumerate(target_names)
+            for part, values in summaries.items()
+        }
+
+    def _independent_pits(self, rows: Data) -> Array:
+        return self.pit(rows)
+
+    def _axis(self, low: float, high: float, points: int) -> Array:
+        """The middles of cells, which stay clear of a mass at a bound."""
+        return low + (high - low) * (np.arange(points) + 0.5) / points
+
+    def _as_measured(self, rows: Data) -> Self:
+        return self.with_error(rows.extras["error"]) if "error" in rows.extras else self
+
+    def _by_target(self, given: ArrayLike) -> Array:
+        """One number, one for each row, or one for each row and target. NaN counts as zero."""
+        values = np.nan_to_num(np.asarray(given, dtype=float))
+        if values.ndim < 2:
+            values = np.repeat(values.reshape(-1, 1), self.centres.shape[2], axis=1)
+        return self._values(values)
+
+    def _values(self, y: ArrayLike) -> Array:
+        values, (n_rows, _, targets) = np.asarray(y, dtype=float), self.centres.shape
+        if values.ndim < 2:
+            values = values.reshape((-1, 1) if targets == 1 else (1, -1))
+        if values.shape[1:] != (targets,) or (n_rows != 1 and len(values) not in (1, n_rows)):
+            raise InputError(
+                f"Expected values for {n_rows} rows and {targets} targets; got shape {np.shape(y)}."
+            )
+        return values
+
+
+def _mean_of(values: Array, chosen: Any) -> float:
+    return float(np.mean(values, where=chosen)) if chosen.any() else np.nan
