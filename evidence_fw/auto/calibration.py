@@ -29,7 +29,7 @@ class Calibration:
         """With `textbook`, a density stays as the posterior gives it."""
         if isinstance(loo.distribution, Classes):
             return cls(_temperature(loo.distribution, data))
-        if textbook:
+        if textbook or not isinstance(loo.distribution, Density):
             return cls(np.ones(data.y.shape[1]))
         # The noise level is itself uncertain: match the variance of a t with this many residuals.
         gamma = np.maximum(data.counts, 1) @ loo.leverage

@@ -7,7 +7,7 @@ import numpy as np
 from evidence_fw.arrays import Array
 from evidence_fw.auto.canonical import merged
 from evidence_fw.model import Model
-from evidence_fw.predictive import Classes, mix
+from evidence_fw.predictive import Quantity, mix
 from evidence_fw.rows import Data
 
 N_ROWS = 512
@@ -38,8 +38,8 @@ def relevance(models: Sequence[Model], data: Data, columns: Array, n_columns: in
 def _summary(models: Sequence[Model], x: Array) -> Array:
     """Class probabilities, or each standardised target's mean and noise level, side by side."""
     distribution = mix([model.distribution(x) for model in models])
-    if isinstance(distribution, Classes):
-        return distribution.probabilities / np.sqrt(2)  # what one class gains, another loses
+    if not isinstance(distribution, Quantity):
+        return distribution.mean / np.sqrt(2)  # what one class gains, another loses
     return (
         np.hstack([distribution.mean, distribution.noise_std]) / distribution.mean.shape[1] ** 0.5
     )

@@ -117,20 +117,29 @@ class Counts(Quantity):
         return averaged(self.weights, negative_binomial.cdf(most, self.centres, self.dispersions))
 
     def _quantiles(self, levels: Array) -> Array:
-        """Bisection between Cantelli's limits, level by level, on the rows still in doubt."""
+        """Bisection between Cantelli's limits. Each level found brackets those on either side."""
         mean = averaged(self.weights, self.centres)
         std = np.sqrt(total_variance(self.weights, self.centres, self._variances))
-        values, floor = np.empty((len(levels), *mean.shape)), np.zeros_like(mean)
-        for index in np.argsort(levels):
+        values = np.empty((len(levels), *mean.shape))
+        spans = [(np.argsort(levels), np.zeros_like(mean), np.full_like(mean, np.inf))]
+        while spans:
+            indices, least, most = spans.pop()
+            if not len(indices):
+                continue
+            index = indices[half := len(indices) // 2]
             odds = np.sqrt(levels[index] / (1 - levels[index]))
-            low, high = np.maximum(np.floor(mean - std / odds), floor), np.ceil(mean + std * odds)
+            low, high = (
+                np.floor(mean - std / odds).clip(least),
+                np.ceil(mean + std * odds).clip(0, most),
+            )
             while (doubt := high - low > 1e-15 * high).any():
                 rows = np.flatnonzero(doubt.any(axis=1))
                 middle = np.floor((low[rows] + high[rows]) / 2)
                 enough = self[rows]._cdf(middle, inclusive=True) >= levels[index]
                 high[rows] = np.where(enough, middle, high[rows])
                 low[rows] = np.where(enough, low[rows], middle + 1)
-            values[index] = floor = high
+            values[index] = high
+            spans += [(indices[:half], least, high), (indices[half + 1 :], high, most)]
         return values
 
     def _mode(self, weights: Array) -> Array:

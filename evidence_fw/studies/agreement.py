@@ -58,9 +58,7 @@ def comparison(predictor: Predictor, weights: Array, x: Array) -> xr.Dataset:
 
 def _watched(model: Model, x: Array) -> Array:
     distribution = model.distribution(x)
-    if isinstance(distribution, Classes):
-        values = distribution.probabilities
-    elif model.likelihood.learns_noise:
+    if isinstance(distribution, Density) and model.likelihood.learns_noise:
         values = np.stack([distribution.mean, distribution.std])
     else:
         values = distribution.mean

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from evidence_fw.arrays import Array
@@ -18,9 +17,8 @@ from evidence_fw.data.settings import LAYOUT_KEYS, DataSettings
 from evidence_fw.data.table import Table, numbered_names
 from evidence_fw.data.writing import write_csv
 from evidence_fw.errors import InputError
-from evidence_fw.estimators import MixtureDensityRegressor, load
+from evidence_fw.estimators import load
 from evidence_fw.estimators.base import EvidenceEstimator
-from evidence_fw.predictive import Classes
 from evidence_fw.results.storage import atomic_path
 
 QUANTILES = (0.05, 0.5, 0.95)
@@ -68,20 +66,7 @@ def _columns(
     model: EvidenceEstimator, inputs: pd.DataFrame, quantiles: Sequence[float]
 ) -> Iterator[tuple[str, Array]]:
     distribution = model.predictor_.distribution(inputs)
-    if isinstance(distribution, Classes):
-        (target,) = model.target_names_
-        yield f"{target}_predicted", distribution.mode.astype(str)
-        for label, column in zip(distribution.labels, distribution.probabilities.T, strict=True):
-            yield f"{target}_prob_{label}", column
-    else:
-        parts = ["mean", "std", "noise_std", "model_std"]
-        parts += ["mode"] * isinstance(model, MixtureDensityRegressor)
-        summaries = {part: getattr(distribution, part) for part in parts}
-        for level, values in zip(quantiles, distribution.quantile(quantiles), strict=True):
-            summaries[f"q{100 * level:02g}"] = values
-        for index, target in enumerate(model.target_names_):
-            for part, values in summaries.items():
-                yield f"{target}_{part}", np.reshape(values, (len(inputs), -1))[:, index]
+    yield from distribution.columns(model.target_names_, quantiles).items()
     yield FLAGS, model.encoder_.flags(inputs)
 
 
