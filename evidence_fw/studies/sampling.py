@@ -121,7 +121,9 @@ class Sampler:
                 progress_bar=False,
                 blocking=False,  # the blocking call would swallow Ctrl-C
             ).wait()
-        chain = trace.sample_stats[STATISTICS].assign(weights=trace.posterior["weights"])
+        # Read by variable, since the trace is InferenceData or a DataTree, by nutpie's version.
+        chain = xr.Dataset({name: trace["sample_stats"][name] for name in STATISTICS})
+        chain["weights"] = trace["posterior"]["weights"]
         return chain.rename(logp="lp").squeeze("chain", drop=True).drop_attrs()
 
 
