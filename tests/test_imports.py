@@ -14,6 +14,7 @@ CORE = [
         "arrays",
         "compiled",
         "rows",
+        "copies",
         "products",
         "passes",
         "activations",

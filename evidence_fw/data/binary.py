@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -77,6 +78,29 @@ def read_matlab(path: Path, settings: DataSettings, wanted: Sequence[str]) -> Ta
     return _from_variables(variables, wanted)
 
 
+def table_from_code(made: Any) -> Table:
+    """What a user's generator returns: a DataFrame with its target last, or `(X, y)`."""
+    if isinstance(made, pd.DataFrame):
+        parts = [made.iloc[:, :-1], made.iloc[:, -1:]]
+    elif isinstance(made, tuple | list) and len(made) == 2 and {*map(np.ndim, made)} <= {1, 2}:
+        parts = [_named(part, stem) for part, stem in zip(made, "xy", strict=True)]
+    else:
+        raise InputError(
+            f"A generator must return a DataFrame or (X, y), not {type(made).__name__}."
+        )
+    if len(parts[0]) != len(parts[1]):
+        raise InputError(f"The generator's X has {len(parts[0])} rows, and its y {len(parts[1])}.")
+    table = _table(pd.concat([part.reset_index(drop=True) for part in parts], axis=1), [])
+    return replace(table, targets=tuple(table.frame.columns[parts[0].shape[1] :]))
+
+
+def _named(values: Any, stem: str) -> pd.DataFrame:
+    """The columns of a matrix `x` are x0, x1..., unless they have names."""
+    if list((frame := pd.DataFrame(values)).columns) != list(range(width := frame.shape[1])):
+        return frame
+    return frame.set_axis([stem] if width == 1 else numbered_names(stem, width), axis=1)
+
+
 def _from_variables(variables: dict[str, Array], wanted: Sequence[str]) -> Table:
     """Vectors and matrices of one length, side by side."""
     names = set(map(fold, wanted))
@@ -102,13 +126,7 @@ def _from_arrays(arrays: dict[str, Array], skipped: list[str]) -> Table:
     if not arrays:
         raise InputError("The file holds no vectors or matrices.")
     _check_size(len(next(iter(arrays.values()))), sum(a.shape[1] for a in arrays.values()))
-    frames = {
-        name: pd.DataFrame(
-            array.astype(array.dtype.newbyteorder("=")),
-            columns=[name] if array.shape[1] == 1 else numbered_names(name, array.shape[1]),
-        )
-        for name, array in arrays.items()
-    }
+    frames = {k: _named(a.astype(a.dtype.newbyteorder("=")), k) for k, a in arrays.items()}
     notes = [f"Left out for their shapes: the variables {listing(skipped)}."] * bool(skipped)
     table = _table(pd.concat(frames.values(), axis=1), notes)
     others = [name for name in frames if fold(name) != "x"]

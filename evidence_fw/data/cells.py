@@ -1,7 +1,7 @@
 """Strict typing: a column is numbers, dates or labels throughout, or an error names the cell.
 
-The kinds are "number" (float64), "date" (datetime64, UTC), "label" (text, in which other spellings
-of a label are merged) and "category" (dtype `category`, whose labels are kept apart as they are).
+The kinds are "number" (float64), "date" (datetime64, UTC), "label" (text, in which `NA` is a gap)
+and "category" (labels as they are). "classes" asks for labels with their stray spellings merged.
 """
 
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ import pandas as pd
 
 from evidence_fw.arrays import Array
 from evidence_fw.data.dates import iso_dates, read_dates
-from evidence_fw.data.labels import as_categories, as_labels, as_text
+from evidence_fw.data.labels import as_categories, as_labels
 from evidence_fw.data.names import fold
 from evidence_fw.data.notation import GAPS_AMONG_NUMBERS, AmbiguousDatesError, Notation, cell
 from evidence_fw.data.numbers import (
@@ -38,8 +38,10 @@ def type_columns(
     """The typed columns, the notation that they were found to have, and notes for the user.
 
     A column that is not in `kinds` gets the kind of its values. Text that can be read two ways
-    follows its own column, then `stated`, then the other columns, then `usual`.
+    follows its own column, then `stated`, then the other columns, then `usual`. Only a file has a
+    `stated` notation, and only there are other spellings of a label merged.
     """
+    is_file = stated is not None
     stated = stated or Notation()
     frame = frame.infer_objects()
     texts = [name for name, dtype in frame.dtypes.items() if dtype.kind in "OSU"]
@@ -47,10 +49,10 @@ def type_columns(
     shown = set()
     if texts:
         step = 1 + len(frame) * len(texts) // _SAMPLE_CELLS
-        shown = decimal_marks(pd.concat([as_text(frame[name].iloc[::step]) for name in texts]))
+        shown = decimal_marks(pd.concat([frame[name].iloc[::step].astype("str") for name in texts]))
     marks = Marks.settle(stated.decimal, shown, usual, delimiter)
     missing = tuple(dict.fromkeys(usual.missing + stated.missing))
-    typist = _Typist(marks, missing, dict(usual.units))
+    typist = _Typist(marks, missing, dict(usual.units), is_file)
 
     typed, waiting = {}, []
     for name, values in frame.items():
@@ -74,15 +76,18 @@ class _Typist:
     marks: Marks
     missing: tuple[str, ...]
     units: dict[str, str]
+    is_file: bool
     date_orders: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
     def column(self, values: pd.Series, kind: str | None, order: str | None) -> Array:
         if kind == "category" or (kind is None and values.dtype == "category"):
             return as_categories(values, self.missing)
-        quantities = None if kind == "label" else self._quantities(values, kind, order)
+        quantities = None if kind in ("label", "classes") else self._quantities(values, kind, order)
+        if quantities is None and not (kind or self.is_file):
+            return as_categories(values, self.missing)
         if quantities is None:
-            labels, notes = as_labels(values, self.missing)
+            labels, notes = as_labels(values, self.missing, merging=kind != "label")
             self.notes += notes
             return labels
         if quantities.dtype.kind == "M":
@@ -104,7 +109,7 @@ class _Typist:
             return pd.to_datetime(values, utc=True).dt.tz_localize(None).to_numpy("M8[us]")
         if values.dtype.kind == "c":
             raise InputError(f"Complex data not supported: column {values.name!r}.")
-        text = as_text(values)
+        text = values.astype("str")
         if kind is None and _is_plainly_words(text):
             return None
         if kind != "date" and (numbers := plain_numbers(text, self.marks)) is not None:

@@ -1,7 +1,7 @@
 """From a table or an array to a network's features, using what the training rows showed."""
 
 import json
-from collections.abc import Iterator
+import warnings
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -11,11 +11,10 @@ import xarray as xr
 
 from evidence_fw.arrays import Array
 from evidence_fw.data.cells import type_columns
-from evidence_fw.data.features import Category, Quantity
-from evidence_fw.data.limits import check_memory
+from evidence_fw.data.features import Category, Quantity, Values
+from evidence_fw.data.limits import MAX_CATEGORIES, check_memory
 from evidence_fw.data.names import find_columns, listing
 from evidence_fw.data.notation import Notation
-from evidence_fw.data.screening import reason_to_leave_out
 from evidence_fw.errors import InputError
 
 
@@ -43,21 +42,29 @@ class Encoder:
     def fit(cls, X: pd.DataFrame | Array) -> Self:
         """Learn from the training rows, of shape (rows, columns).
 
-        A column of dtype `category` is always a category. A DataFrame's `attrs` may hold "keep",
-        names that must not be taken for identifiers, and "notation", the fields of a `Notation`.
+        Every column and label is used as it is given, unless it cannot tell anything about a new
+        row. The `attrs` of a table from a file hold its "notation" and the columns "left_out".
         """
-        frame = _as_frame(X)
-        keep = frame.attrs.get("keep", ())
-        usual = _from_fields(Notation, frame.attrs.get("notation", {}))
-        frame, notation, _ = type_columns(frame, {}, usual)
+        columns, of_file = _columns(X), getattr(X, "attrs", {})
+        notation = _from_fields(Notation, of_file.get("notation", {}))
+        left_out = {k: why for k, why in of_file.get("left_out", {}).items() if k in columns}
+        typed = {name: values for name, values in columns.items() if name not in left_out}
+        if not (is_typed := "notation" in of_file):
+            typed, notation = _typed(typed, {}, notation)
         inputs: dict[str, Quantity | Category] = {}
-        left_out = {}
-        for name, values in frame.items():
-            if reason := reason_to_leave_out(name, values, wanted=name in keep):
-                left_out[name] = reason
+        for name, values in typed.items():
+            column = (Quantity if values.dtype.kind in "fM" else Category).fit(values)
+            if column is None or (column.is_constant and column.width == 1):
+                left_out[name] = "constant" if column else "empty"
+            elif column.width > MAX_CATEGORIES:
+                left_out[name] = f"more than {MAX_CATEGORIES:,} categories"
+            elif column.width == len(X) > 20 and not is_typed and columns[name].dtype != "category":
+                left_out[name] = "every row has another label"
             else:
-                inputs[name] = (Quantity if values.dtype.kind in "fM" else Category).fit(values)
-        return cls(tuple(frame.columns), inputs, left_out, notation, _has_names(X))
+                inputs[name] = column
+            if left_out.get(name, "empty") not in ("empty", "constant") and not is_typed:
+                warnings.warn(f"Column {name!r} is left out: {left_out[name]}.", stacklevel=3)
+        return cls(tuple(columns), inputs, left_out, notation, _has_names(X))
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -81,15 +88,21 @@ class Encoder:
         features = np.empty((n_features, len(X)))
         start = 0
         for _, column, values in self._matched(X):
-            features[start : start + column.width] = column.encode(values).T
+            features[start : start + column.width] = column.encode(values)
             start += column.width
         return features.T
+
+    def unknown(self, X: pd.DataFrame | Array) -> Array:
+        """Of shape (rows, columns): true for a missing number, or a label that was never seen."""
+        masks = {name: column.unknown(values) for name, column, values in self._matched(X)}
+        unused = np.zeros(len(X), dtype=bool)
+        return np.array([masks.get(name, unused) for name in self.columns]).T
 
     def flags(self, X: pd.DataFrame | Array) -> Array:
         """For each row, why its prediction deserves less trust, or ""."""
         flags = np.full(len(X), "", dtype=object)
         for name, column, values in self._matched(X):
-            for message, rows in column.flags(values):
+            for message, rows in column.doubts(values).items():
                 flags[rows & (flags != "")] += "; "
                 flags[rows] += f"{message} in {name}"
         return flags
@@ -122,40 +135,62 @@ class Encoder:
         notation = _from_fields(Notation, json.loads(dataset.attrs["notation"]))
         return cls(columns, inputs, left_out, notation, bool(dataset.attrs["named"]))
 
-    def _matched(
-        self, X: pd.DataFrame | Array
-    ) -> Iterator[tuple[str, Quantity | Category, pd.Series]]:
+    def _matched(self, X: pd.DataFrame | Array) -> list[tuple[str, Quantity | Category, Values]]:
         """Each column in use with its new values, typed as it was in training."""
-        frame, names = _as_frame(X), list(self.inputs)
-        if _has_names(X) and (self.named or set(names) <= set(frame.columns)):
-            frame = frame[find_columns(names, frame.columns, "The model")].set_axis(names, axis=1)
-        elif frame.shape[1] == len(self.columns):
-            frame = frame.set_axis(self.columns, axis=1)
-            frame = frame[names] if self.left_out else frame
+        given, names = _columns(X), list(self.inputs)
+        if _has_names(X) and (self.named or self.inputs.keys() <= given.keys()):
+            spelled = find_columns(names, given, "The model")
+        elif len(given) == len(self.columns):
+            spelled = [
+                k for k, name in zip(given, self.columns, strict=True) if name in self.inputs
+            ]
         else:
             raise InputError(
-                f"X has {frame.shape[1]} columns, but the model was fitted on {len(self.columns)}."
+                f"X has {len(given)} columns, but the model was fitted on {len(self.columns)}."
             )
-        frame, _, _ = type_columns(frame, self.kinds, self.notation)
-        return ((name, self.inputs[name], values) for name, values in frame.items())
+        found = {name: given[key] for name, key in zip(names, spelled, strict=True)}
+        typed, _ = _typed(found, self.kinds, self.notation)
+        return [(name, self.inputs[name], values) for name, values in typed.items()]
 
 
 def _has_names(X: pd.DataFrame | Array) -> bool:
     return isinstance(X, pd.DataFrame) and not X.columns.equals(pd.RangeIndex(X.shape[1]))
 
 
-def _as_frame(X: pd.DataFrame | Array) -> pd.DataFrame:
-    """The inputs under unique text names."""
-    if not isinstance(X, pd.DataFrame) and np.ndim(X) != 2:
-        raise InputError(
-            f"X must have the shape (rows, columns), not {np.shape(X)}. "
-            "Reshape your data with X.reshape(-1, 1) if it is one column."
-        )
-    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, copy=False)
-    names = pd.Index([str(name) if _has_names(X) else f"x{name}" for name in frame.columns])
+def _columns(X: pd.DataFrame | Array) -> dict[str, Values]:
+    """The inputs under unique text names. Plain numbers are arrays, which cost far less to use."""
+    if not isinstance(X, pd.DataFrame):
+        if (X := np.asarray(X)).ndim != 2:
+            raise InputError(
+                f"X must have the shape (rows, columns), not {X.shape}. "
+                "Reshape your data with X.reshape(-1, 1) if it is one column."
+            )
+        if X.dtype.kind in "iufb" and not np.isinf(X).any():
+            return {f"x{key}": values for key, values in enumerate(np.array(X.T, float, order="C"))}
+    stem, frame = "" if _has_names(X) else "x", pd.DataFrame(X, copy=False)
+    names = pd.Index([f"{stem}{name}" for name in frame.columns])
     if names.has_duplicates:
         raise InputError(f"Several columns are named {listing(names[names.duplicated()])}.")
-    return frame.set_axis(names, axis=1)
+    is_wide = frame.shape[1] > len(frame) / 100
+    if is_wide and all(isinstance(t, np.dtype) and t.kind in "iufb" for t in set(frame.dtypes)):
+        numbers = np.asarray(frame.to_numpy(float).T, order="C")
+        if not np.isinf(numbers).any():
+            return dict(zip(names.tolist(), numbers, strict=True))
+    return dict(frame.set_axis(names, axis=1).items())
+
+
+def _typed(
+    columns: dict[str, Values], kinds: dict[str, str], usual: Notation
+) -> tuple[dict[str, Values], Notation]:
+    rest = {
+        name: values
+        for name, values in columns.items()
+        if isinstance(values, pd.Series) or usual.missing or kinds.get(name, "number") != "number"
+    }
+    if not rest:
+        return columns, usual
+    frame, notation, _ = type_columns(pd.DataFrame(rest, copy=False), kinds, usual)
+    return columns | dict(frame.items()), notation
 
 
 def _from_fields(record: type, fields: dict[str, Any]) -> Any:

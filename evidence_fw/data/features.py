@@ -1,12 +1,11 @@
 """The kinds of input column, each with what it learned from the training rows.
 
-`encode` gives a column's features, of shape (rows, width). `flags` yields a message with a mask of
-the rows to which it applies.
+`encode` gives a column's features, of shape (width, rows). `doubts` gives masks of the rows whose
+value is not known to the model, or is unusual, by what there is to say about them.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,18 +16,21 @@ from evidence_fw.data.names import positions
 # A value is far from the training rows once it leaves their range by this share of the range.
 FAR = 0.25
 
+Values: TypeAlias = pd.Series | Array  # a typed column; an array holds numbers
 
-def kind_of(values: pd.Series) -> str:
+
+def kind_of(values: Values) -> str:
     """The kind of a typed column."""
-    text = "category" if values.dtype == "category" else "label"
-    return {"f": "number", "M": "date"}.get(values.dtype.kind, text)
+    return {"f": "number", "M": "date"}.get(values.dtype.kind) or (
+        "category" if values.dtype == "category" else "label"
+    )
 
 
-def as_numbers(values: pd.Series) -> Array:
+def as_numbers(values: Values) -> Array:
     """Numbers as they are and dates as days since 1970, with NaN where one is missing."""
     if values.dtype.kind == "M":
-        values = (values - pd.Timestamp(0, unit="s")) / pd.Timedelta(days=1)
-    return np.ascontiguousarray(values.to_numpy(dtype=float, na_value=np.nan))
+        return (np.asarray(values) - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+    return np.asarray(values, dtype=float)
 
 
 @dataclass(frozen=True)
@@ -40,31 +42,52 @@ class Quantity:
     low: float
     high: float
     has_gaps: bool
+    is_constant: bool = False  # so that only its gaps tell rows apart
 
     @classmethod
-    def fit(cls, values: pd.Series) -> Self:
-        numbers = as_numbers(values)
-        gaps = np.isnan(numbers)
-        known = numbers[~gaps] if gaps.any() else numbers
-        statistics = float(known.mean()), float(known.min()), float(known.max())
-        return cls(kind_of(values), *statistics, has_gaps=len(known) < len(numbers))
+    def fit(cls, values: Values) -> Self | None:
+        """None if the column is empty."""
+        known = as_numbers(values)
+        if has_gaps := bool(np.isnan(mean := known.mean())):
+            if not len(known := known[~np.isnan(known)]):
+                return None
+            mean = known.mean()
+        low, high = float(known.min()), float(known.max())
+        is_constant = low == high or _differ_by_rounding(known, low, high)
+        return cls(kind_of(values), float(mean), low, high, has_gaps, is_constant)
 
     @property
     def width(self) -> int:
         return 1 + self.has_gaps
 
-    def encode(self, values: pd.Series) -> Array:
+    def encode(self, values: Values) -> Array:
         numbers = as_numbers(values)
         gaps = np.isnan(numbers)
-        filled = np.where(gaps, self.mean, numbers) if gaps.any() else numbers
-        return np.stack([filled, gaps]).T if self.has_gaps else filled[:, None]
+        if self.is_constant or gaps.any():
+            numbers = np.where(gaps | self.is_constant, self.mean, numbers)
+        return np.stack([numbers, gaps]) if self.has_gaps else numbers[None]
 
-    def flags(self, values: pd.Series) -> Iterator[tuple[str, Array]]:
+    def unknown(self, values: Values) -> Array:
+        return np.isnan(as_numbers(values))
+
+    def doubts(self, values: Values) -> dict[str, Array]:
         numbers = as_numbers(values)
-        margin = FAR * (self.high - self.low)
+        margin = 1e-6 * abs(self.mean) if self.is_constant else FAR * (self.high - self.low)
         far = (numbers < self.low - margin) | (numbers > self.high + margin)
-        yield "far outside the training range", far
-        yield "missing value", np.isnan(numbers) & (not self.has_gaps)
+        gaps = np.isnan(numbers) & (not self.has_gaps)
+        return {"far outside the training range": far, "missing value": gaps}
+
+
+def _differ_by_rounding(numbers: Array, low: float, high: float) -> bool:
+    """Whether the numbers are one, but for arithmetic's last digits or single precision.
+
+    Timestamps and other large offsets differ as little relatively, but by more, or in more ways.
+    """
+    size = max(-low, high)
+    if high - low > min(2**-23 * size, 0.01):
+        return False
+    ends = np.minimum(numbers - low, high - numbers).max() <= 2**-49 * size
+    return bool(ends and (high - low <= 2**-48 * size or np.float32(low) == np.float32(high)))
 
 
 @dataclass(frozen=True)
@@ -80,32 +103,39 @@ class Category:
     shares: tuple[float, ...]
 
     @classmethod
-    def fit(cls, values: pd.Series) -> Self:
+    def fit(cls, values: Values) -> Self | None:
+        """None if the column is empty."""
         codes, labels = _factorize(values)
-        shares = np.bincount(codes) / len(codes)
         order = np.argsort([label.casefold() for label in labels], kind="stable")
-        return cls(
-            kind_of(values), tuple(labels[index] for index in order), tuple(shares[order].tolist())
+        shares = tuple((np.bincount(codes) / len(codes))[order].tolist())
+        return (
+            cls(kind_of(values), tuple(labels[i] for i in order), shares) if any(labels) else None
         )
+
+    @property
+    def is_constant(self) -> bool:
+        return len(self.labels) == 1
 
     @property
     def width(self) -> int:
         return 1 if len(self.labels) == 2 else len(self.labels)
 
-    def encode(self, values: pd.Series) -> Array:
-        rows = np.vstack([np.eye(len(self.labels)), self.shares])
-        return rows[:, -self.width :].take(self._codes(values), axis=0)
+    def encode(self, values: Values) -> Array:
+        features = np.column_stack([np.eye(len(self.labels)), self.shares])
+        return features[-self.width :].take(self._codes(values), axis=1)
 
-    def flags(self, values: pd.Series) -> Iterator[tuple[str, Array]]:
-        unseen, gaps = self._codes(values) < 0, values.isna().to_numpy()
-        yield "unseen category", unseen & ~gaps
-        yield "missing value", unseen & gaps
+    def unknown(self, values: Values) -> Array:
+        return self._codes(values) < 0
 
-    def _codes(self, values: pd.Series) -> Array:
+    def doubts(self, values: Values) -> dict[str, Array]:
+        unseen, gaps = self.unknown(values), np.asarray(pd.isna(values))
+        return {"unseen category": unseen & ~gaps, "missing value": unseen & gaps}
+
+    def _codes(self, values: Values) -> Array:
         codes, labels = _factorize(values)
         return np.array(positions(labels, self.labels), dtype=int)[codes]
 
 
-def _factorize(values: pd.Series) -> tuple[Array, list[str]]:
+def _factorize(values: Values) -> tuple[Array, list[str]]:
     codes, labels = pd.factorize(values, use_na_sentinel=False)
     return codes, ["" if pd.isna(label) else str(label) for label in labels]

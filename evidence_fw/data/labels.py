@@ -1,10 +1,9 @@
 """Columns of text."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
@@ -14,52 +13,53 @@ from evidence_fw.data.notation import GAPS_AMONG_LABELS
 _SAMPLE_ROWS = 5000
 
 
-def as_text(values: pd.Series) -> pd.Series:
-    """Any column as text, with NaN where a value is missing."""
-    return values.astype("str")
-
-
 def varied_sample(values: pd.Series) -> pd.Series | None:
     """A sample of a long column if most of it is distinct, which spares counting all the rest."""
     sample = values.iloc[:: 1 + len(values) // _SAMPLE_ROWS]
-    return sample if sample.nunique() > _SAMPLE_ROWS / 2 and len(sample) < len(values) else None
+    return sample if len(sample) < len(values) and sample.nunique() > len(sample) / 2 else None
 
 
 def as_categories(values: pd.Series, missing: Sequence[str]) -> pd.Categorical:
     """Labels as they are written. Only blanks and the `missing` markers are gaps."""
     codes, texts = pd.factorize(values)
-    labels = _spellings(as_text(pd.Series(texts)), ("",), missing)
+    labels = _spellings(pd.Series(texts).astype("str"), ("",), missing)
     return pd.Categorical(pd.array(labels, dtype="str")).take(codes, allow_fill=True)
 
 
-def as_labels(values: pd.Series, missing: Sequence[str]) -> tuple[ExtensionArray, list[str]]:
-    """Labels, each in its commonest spelling, and a note if spellings were merged."""
-    text = as_text(values)
-    if varied_sample(text) is not None:  # no category, so its spelling does not matter
+def as_labels(
+    values: pd.Series, missing: Sequence[str], merging: bool
+) -> tuple[ExtensionArray, list[str]]:
+    """Labels, with stray spellings changed to the usual one if `merging`, and notes on those."""
+    text = values.astype("str")
+    if merging and varied_sample(text) is not None:  # no category, so spelling does not matter
         gaps = text.isin([*GAPS_AMONG_LABELS, *missing])
         return (text.mask(gaps) if gaps.any() else text).array, []
-    codes, texts = pd.factorize(text)
-    labels = _spellings(texts, GAPS_AMONG_LABELS, missing)
-    if labels == list(texts) and len(set(map(fold, texts))) == len(texts):
-        return text.array, []
-    spellings = defaultdict(list)
-    for index in np.argsort(-np.bincount(codes + 1)[1:], kind="stable"):
-        if (label := labels[index]) is not None:
-            spellings[fold(label)].append(label)
-            labels[index] = spellings[fold(label)][0]
-    merged = [dict.fromkeys(group) for group in spellings.values() if len(set(group)) > 1]
-    notes = [
-        f"In column {values.name!r}, {listing(group)} are read as one label; "
-        "data.categorical keeps them apart."
-        for group in merged[:3]
-    ]
-    return pd.array(labels, dtype="str").take(codes, allow_fill=True), notes
+    counts = text.value_counts(sort=False)
+    labels = _spellings(counts.index, GAPS_AMONG_LABELS, missing)
+    alike: dict[str, Counter[str]] = defaultdict(Counter)
+    for label, count in zip(labels, counts, strict=True):
+        if merging and label is not None:
+            alike[fold(label)][label] += count
+    usual, notes = {}, []
+    for group in (group for group in alike.values() if len(group) > 1):
+        (commonest, most), *others = group.most_common()
+        # Where two are common and differ only in case, as genotypes do, case has a meaning.
+        if any(n > max(2, most / 20) and s.lower() == commonest.lower() for s, n in others):
+            verdict = "differ only in case, but are common enough to stay apart"
+        else:
+            usual |= dict.fromkeys(group, commonest)
+            verdict = "are read as one label; data.categorical keeps them apart"
+        notes.append(f"In column {values.name!r}, {listing(group)} {verdict}.")
+    labels = [usual.get(label, label) if label else None for label in labels]
+    if labels == counts.index.tolist():
+        return text.array, notes[:3]
+    return pd.array(labels, "str").take(counts.index.get_indexer(text), allow_fill=True), notes[:3]
 
 
 def _spellings(texts: pd.Series, gaps: Sequence[str], missing: Sequence[str]) -> list[str | None]:
     markers = {fold(_whole(marker)) for marker in missing}
     labels = (_whole(tidy(text)) for text in texts)
-    return [None if label in gaps or fold(label) in markers else label for label in labels]
+    return [None if s in gaps or (markers and fold(s) in markers) else s for s in labels]
 
 
 def _whole(label: str) -> str:

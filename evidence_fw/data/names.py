@@ -36,6 +36,8 @@ def positions(wanted: Iterable[object], known: Sequence[object]) -> list[int]:
 def find_columns(wanted: Sequence[str], columns: Iterable[object], asker: str) -> list[str]:
     """The table's own spelling of each wanted name. `asker` says who wants it, for the error."""
     known = [str(name) for name in columns]
+    if set(wanted) <= set(known):
+        return list(wanted)
     found = positions(wanted, known)
     counts = Counter(found)
     # One column must not stand in for both `T` and `t`.

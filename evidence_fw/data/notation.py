@@ -30,5 +30,5 @@ class AmbiguousDatesError(InputError):
 
 def cell(values: pd.Series, position: int) -> str:
     """The start of a message about one cell. A table's index holds its rows' numbers."""
-    shown = str(values.iloc[position])[:60]
-    return f"Row {values.index[position]} of column {values.name!r} holds {shown!r}"
+    shown = "no value" if pd.isna(value := values.iloc[position]) else repr(str(value)[:60])
+    return f"Row {values.index[position]} of column {values.name!r} holds {shown}"

@@ -1,110 +1,141 @@
 """From a file's table to typed targets and inputs, as the settings choose them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from evidence_fw.arrays import Array
 from evidence_fw.data.cells import type_columns
+from evidence_fw.data.extras import fit_keywords, without_limits
 from evidence_fw.data.names import counted, find_columns, listing
 from evidence_fw.data.notation import Notation, cell
 from evidence_fw.data.settings import DataSettings
 from evidence_fw.data.table import Table
 from evidence_fw.errors import InputError
 
+Roles = dict[str, list[str]]  # column names by the setting that gives them: "target", "inputs"...
+
+EXTRAS = ("error", "censored", "weight", "group", "time")
 _SENTINELS = (-9999, -999, 9999)
 
 
-@dataclass(frozen=True)
-class Selection:
-    """Column names, in the table's own spelling."""
+def choose_columns(table: Table, settings: DataSettings) -> tuple[Roles, dict[str, str]]:
+    """Each column's role, in the table's own spelling, and the kinds that the settings fix."""
+    columns = table.frame.columns
+    keys = ("target", "inputs", "exclude", "categorical", *EXTRAS)
+    roles = {key: find_columns(settings.names(key), columns, f"data.{key}") for key in keys}
+    targets = roles["target"] = list(dict.fromkeys(roles["target"] or table.targets))
+    if not targets:
+        raise InputError(f"Set data.target to the column to predict: {listing(columns, 30)}.")
+    about_targets = ["target", "error", "censored", "weight"]
+    for one, other in combinations([*about_targets, "inputs"], 2):
+        if both := set(roles[one]) & set(roles[other]):
+            raise InputError(f"{listing(both)} is in both data.{one} and data.{other}.")
+    for key in "error", "censored":
+        if len(roles[key]) not in (0, len(targets)):
+            raise InputError(
+                f"data.{key} needs a column for each target, in the order {listing(targets)}. "
+                "Give a column of zeros for a target that has none."
+            )
+    # Held-out groups are all unseen, so their column would only mislead as an input.
+    barred = [*about_targets, "exclude", *([] if roles["inputs"] else ["group"])]
+    others = {name for key in barred for name in roles[key]}
+    roles["inputs"] = [k for k in dict.fromkeys(roles["inputs"] or columns) if k not in others]
+    if not roles["inputs"]:
+        raise InputError(
+            f"No input is left beside the target; the columns are {listing(columns)}. "
+            "See data.inputs and data.exclude."
+        )
+    kinds = dict.fromkeys(targets * (settings.task == "regression"), "number")
+    kinds |= dict.fromkeys(targets * (settings.task == "classification"), "classes")
+    kinds |= {name: "classes" for name in roles["group"] if name not in roles["inputs"]}
+    return roles, kinds | dict.fromkeys(roles["categorical"], "category")
 
-    targets: list[str]
-    inputs: list[str]
-    splitters: list[str]  # the column of data.group or data.time, if there is one
-    kinds: dict[str, str]  # those that the settings fix
+
+@dataclass(frozen=True)
+class Rows:
+    """A table's typed observations, with the keywords of `fit` that go with them."""
+
+    frame: pd.DataFrame
+    extras: dict[str, Array]
+    notation: Notation
+    notes: list[str]
 
     @classmethod
-    def of(cls, table: Table, settings: DataSettings) -> Self:
-        columns = table.frame.columns
-        keys = ("target", "inputs", "exclude", "categorical", "group", "time")
-        named = {key: find_columns(settings.names(key), columns, f"data.{key}") for key in keys}
-        targets = list(dict.fromkeys(named["target"] or table.targets))
-        if not targets:
-            raise InputError(f"Set data.target to the column to predict: {listing(columns, 30)}.")
-        if both := set(targets) & set(named["inputs"]):
-            raise InputError(f"{listing(both)} is in both data.target and data.inputs.")
-        # Held-out groups are all unseen, so their column would only mislead as an input.
-        barred = {*targets, *named["exclude"], *(() if named["inputs"] else named["group"])}
-        inputs = [name for name in dict.fromkeys(named["inputs"] or columns) if name not in barred]
-        if not inputs:
-            raise InputError(
-                f"No input is left beside the target; the columns are {listing(columns)}. "
-                "See data.inputs and data.exclude."
-            )
-        kinds = {name: "label" for name in named["group"] if name not in inputs}
-        if settings.task != "auto":
-            kinds |= dict.fromkeys(targets, "number" if settings.task == "regression" else "label")
-        kinds |= dict.fromkeys(named["categorical"], "category")
-        return cls(targets, inputs, named["group"] + named["time"], kinds)
+    def of(
+        cls,
+        table: Table,
+        roles: Roles,
+        kinds: dict[str, str],
+        usual: Notation,
+        settings: DataSettings,
+        asker: str = "The model",
+    ) -> Self:
+        """The rows that have a target, or all if there is none. `asker` is named in errors."""
+        names = [name for key in ("inputs", "target", *EXTRAS) for name in roles[key]]
+        names = list(dict.fromkeys(names))
+        frame = table.frame[find_columns(names, table.frame.columns, asker)].set_axis(names, axis=1)
+        stated = Notation(settings.decimal, settings.date_order, settings.names("missing"))
+        sides = pd.DataFrame(0, frame.index, roles["target"])
+        for name in (name for name in roles["target"] if kinds.get(name, "number") == "number"):
+            frame[name], sides[name] = without_limits(frame[name], usual.missing + stated.missing)
+        kinds = kinds | dict.fromkeys(roles["censored"], "category")
+        kinds |= dict.fromkeys(roles["error"] + roles["weight"], "number")
+        frame, notation, notes = type_columns(frame, kinds, usual, stated, table.delimiter)
+        if roles["target"]:
+            frame, row_notes = _observations(frame, roles["target"])
+            notes += row_notes + _doubts(frame, roles["inputs"])
+        extras, extra_notes = fit_keywords(frame, roles, sides.reindex(frame.index))
+        return cls(frame, extras, notation, table.notes + notes + extra_notes)
 
-    @property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(self.inputs + self.targets + self.splitters))
-
-    def rows_to_use(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-        """The typed rows that are observations with a target, and notes on the others."""
-        notes = []
-        if _ends_with_sums(frame):
-            notes.append(f"Left out row {frame.index[-1]}, which holds the sums of the others.")
-            frame = frame.iloc[:-1]
-        if len(rows := frame.index[frame[self.targets].isna().any(axis=1)]):
-            notes.append(f"Left out {counted(len(rows), 'row')} with no target: {listing(rows)}.")
-            frame = frame.drop(index=rows)
-        if frame.empty:
-            raise InputError(f"No row has a value of {listing(self.targets)}.")
-        for name in self.splitters:
-            if (gaps := frame[name].isna()).any():
-                raise InputError(
-                    f"Row {gaps.idxmax()} has no value of {name!r}, by which the rows are split."
-                )
-        return frame, notes + _doubts(frame, self.inputs)
-
-    def task(self, frame: pd.DataFrame, asked: str) -> str:
-        texts = [name for name in self.targets if frame[name].dtype.kind == "O"]
-        if dates := [name for name in self.targets if frame[name].dtype.kind == "M"]:
-            raise InputError(
-                f"The target {listing(dates)} holds dates; give it as a number of days."
-            )
-        if texts and asked == "regression":
-            raise InputError(
-                f"data.task is regression, but {listing(texts)} is in data.categorical."
-            )
-        if texts and len(self.targets) > 1:
-            raise InputError(
-                f"The target {texts[0]!r} holds labels, and classification takes a single target."
-            )
-        if texts and asked == "auto" and frame[texts[0]].nunique() > max(20, len(frame) / 2):
-            raise InputError(
-                f"{cell(frame[texts[0]], 0)}, and most rows hold another text, so the target is "
-                "neither numbers nor classes. If they are classes, set data.task=classification."
-            )
-        return "classification" if texts else "regression"
+    def __getitem__(self, mask: Array) -> Self:
+        extras = {key: values[mask] for key, values in self.extras.items()}
+        return replace(self, frame=self.frame[mask], extras=extras)
 
 
-def stated_notation(settings: DataSettings) -> Notation:
-    return Notation(settings.decimal, settings.date_order, settings.names("missing"))
+def task_of(rows: Rows, targets: list[str], asked: str, can_classify: bool) -> str:
+    frame = rows.frame
+    texts = [name for name in targets if frame[name].dtype.kind == "O"]
+    measured = rows.extras.keys() & {"y_std", "censored"}
+    if dates := [name for name in targets if frame[name].dtype.kind == "M"]:
+        raise InputError(f"The target {listing(dates)} holds dates; give it as a number of days.")
+    if not texts:
+        may_be_classes = can_classify and asked == "auto" and len(targets) == 1 and not measured
+        y = frame[targets[0]]
+        is_binary = may_be_classes and (y.min(), y.max()) == (0, 1) and y.nunique() == 2
+        return "classification" if is_binary else "regression"
+    if asked == "regression":
+        raise InputError(f"data.task is regression, but {listing(texts)} is in data.categorical.")
+    if len(targets) > 1 or measured:
+        raise InputError(
+            f"The target {texts[0]!r} holds labels, and classification takes a single target, "
+            "without data.error or data.censored."
+        )
+    if asked == "auto" and frame[texts[0]].nunique() > max(20, len(frame) / 2):
+        raise InputError(
+            f"{cell(frame[texts[0]], 0)}, and most rows hold another text, so the target is "
+            "neither numbers nor classes. If they are classes, set data.task=classification."
+        )
+    return "classification"
 
 
-def typed_like(
-    table: Table, kinds: dict[str, str], usual: Notation, settings: DataSettings, asker: str
-) -> tuple[pd.DataFrame, list[str]]:
-    """Another file's columns, under the names and of the kinds that the training table had."""
-    names = list(kinds)
-    frame = table.frame[find_columns(names, table.frame.columns, asker)].set_axis(names, axis=1)
-    frame, _, notes = type_columns(frame, kinds, usual, stated_notation(settings), table.delimiter)
-    return frame, table.notes + notes
+def _observations(frame: pd.DataFrame, targets: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    notes = []
+    if _ends_with_sums(frame):
+        notes.append(f"Left out row {frame.index[-1]}, which holds the sums of the others.")
+        frame = frame.iloc[:-1]
+    gaps = frame[targets].isna()
+    if empty := [name for name in targets if gaps[name].all()]:
+        raise InputError(f"No row has a value of {listing(empty)}.")
+    if (bare := gaps.all(axis=1)).any():
+        rows, frame = frame.index[bare], frame[~bare]
+        notes.append(f"Left out {counted(len(rows), 'row')} with no target: {listing(rows)}.")
+    for name, n in (gaps.sum() - bare.sum()).items():
+        notes += [f"Kept {counted(n, 'row')} without {name!r}, for the other targets."] * bool(n)
+    return frame, notes
 
 
 def _ends_with_sums(frame: pd.DataFrame) -> bool:

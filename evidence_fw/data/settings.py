@@ -25,6 +25,8 @@ class DataSettings:
 
     example: str | None = "sine"
     path: str | None = None  # wins over `example`
+    size: int | None = None  # the example's number of rows
+    noise: float | None = None  # the standard deviation of the example's noise
 
     target: Any = None
     inputs: Any = None  # None is every other column
@@ -32,10 +34,15 @@ class DataSettings:
     categorical: Any = None
     task: str = "auto"
 
+    error: Any = None  # for each target, the column of its known standard deviations
+    censored: Any = None  # for each target, the column that says where it is only a limit
+    weight: str | None = None  # the column of how many times each row counts
+
     test_fraction: float = 0.2
-    group: str | None = None  # hold out whole groups of this column
+    group: str | None = None  # rows of a group share an offset, and are held out together
     time: str | None = None  # hold out the last rows in the order of this column
     test_path: str | None = None
+    folds: int | None = None  # cross-validate, in place of `test_fraction`
     split_seed: int = 0
 
     missing: Any = None  # markers of a missing value, beyond the usual ones
@@ -55,18 +62,27 @@ class DataSettings:
             raise InputError(
                 f"data.test_fraction is {self.test_fraction!r}; it must be at least 0 and below 1."
             )
-        for key, value in ("split_seed", self.split_seed), ("header_row", self.header_row or 0):
-            if not isinstance(value, int) or value < 0:
-                raise InputError(f"data.{key} is {value!r}; it must be a whole number, 0 or more.")
+        for key, least in {"split_seed": 0, "header_row": 0, "folds": 2, "size": 4}.items():
+            value = getattr(self, key)
+            if (value is not None or key == "split_seed") and not (
+                isinstance(value, int) and value >= least
+            ):
+                raise InputError(
+                    f"data.{key} is {value!r}; it must be a whole number, {least} or more."
+                )
+        if not isinstance(noise := self.noise or 0, int | float) or not 0 <= noise < float("inf"):
+            raise InputError(f"data.noise is {self.noise!r}; it must be a number, 0 or more.")
+        if self.path and (self.size or self.noise is not None):
+            raise InputError("data.size and data.noise are for the examples, not for data.path.")
         if (character := self.delimiter_character) and len(character.encode()) != 1:
             raise InputError(
                 f"data.delimiter is {self.delimiter!r}; it must be one ASCII character, or comma, "
                 "semicolon, tab, space or pipe."
             )
-        if self.path is None and self.example is None:
-            raise InputError("There is no data. Set data.path to a table, or data.example.")
-        if sum(source is not None for source in (self.group, self.time, self.test_path)) > 1:
-            raise InputError("Set only one of data.group, data.time and data.test_path.")
+        if self.test_path and (self.time or self.folds):
+            raise InputError(
+                f"Set only one of data.test_path and data.{'time' if self.time else 'folds'}."
+            )
 
     @property
     def delimiter_character(self) -> str | None:

@@ -1,6 +1,7 @@
 """Predictions for the rows of a new file, from a result file alone."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +13,7 @@ import pandas as pd
 from evidence_fw.arrays import Array
 from evidence_fw.data.names import counted, listing
 from evidence_fw.data.readers import about_file, read_table
-from evidence_fw.data.selection import typed_like
+from evidence_fw.data.selection import Rows
 from evidence_fw.data.settings import LAYOUT_KEYS, DataSettings
 from evidence_fw.data.table import Table, numbered_names
 from evidence_fw.data.writing import write_csv
@@ -81,10 +82,9 @@ def _read_like_training(
         table = read_table(source, settings, list(encoder.inputs))
         with about_file(source):
             named = table if table.has_header else _named_by_position(table, model, training)
-            inputs, notes = typed_like(
-                named, encoder.kinds, encoder.notation, settings, "The model"
-            )
-        return table, inputs, notes
+            roles = defaultdict(list, inputs=list(encoder.inputs))
+            rows = Rows.of(named, roles, encoder.kinds, encoder.notation, settings)
+        return table, rows.frame, rows.notes
 
     # The layout that the training file needed may be this file's too, but need not be.
     layout = {key: training.get(key) for key in LAYOUT_KEYS if getattr(settings, key) is None}

@@ -59,7 +59,7 @@ def test_rows_without_a_target_are_counted(load):
         ({"time": "kind", "test_fraction": 0.2}, "dates or numbers"),
         ({"test_fraction": 0.99}, "at least 2 rows"),
         ({"test_fraction": 1}, "below 1"),
-        ({"group": "batch", "time": "day"}, "only one"),
+        ({"folds": 3, "test_path": "a.csv"}, "only one"),
         ({"decimal": "dot"}, "point, comma"),
     ],
 )

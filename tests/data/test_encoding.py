@@ -44,6 +44,7 @@ def test_new_rows_are_matched_by_name_and_use_only_training_statistics():
         [100, 0, 1, 0, 0, 1, 1],
         [3, 1, 0.5, 0.25, 0.25, 0, 21.25],
     ]
+    assert encoder.unknown(new).tolist() == [[False] * 5, [True, True, False, False, True]]
     assert encoder.flags(new).tolist() == [
         "far outside the training range in dose; far outside the training range in day",
         "unseen category in site; missing value in day",
@@ -72,10 +73,10 @@ COUNT = np.arange(40)
     [
         ("Unnamed: 0", COUNT, "row number"),
         ("No.", COUNT + 1, "row number"),
-        ("Sample Number", COUNT % 15, "identifier"),
+        ("Sample Number", COUNT % 25, "identifier"),
         ("patientID", COUNT * 977, "identifier"),
         ("tube", [f"T{n}" for n in COUNT], "identifier"),
-        ("Comments", ["cracked", None] * 20, "free text"),
+        ("Comments", ["cracked", "late", *[None] * 38], "free text"),
         ("log", [f"the probe was moved {n} times" for n in COUNT], "free text"),
         ("spare", np.nan, "empty"),
         ("year", COUNT + 1980, None),
@@ -87,18 +88,55 @@ COUNT = np.arange(40)
         ("site_id", ["a", "b"] * 20, None),
         ("ticked", ["x", None] * 20, None),
         ("species", ["Adelie Penguin (Pygoscelis adeliae)", "a b c d"] * 20, None),
-        ("plot", pd.Categorical(COUNT), None),
+        ("run", COUNT, None),
+        ("ID (mm)", COUNT, None),
+        ("pipe ID", COUNT % 3 * 5, None),
+        ("Top note", ["citrus", "wood"] * 20, None),
     ],
 )
-def test_what_is_left_out(name, values, reason):
-    frame = pd.DataFrame({name: values}, index=COUNT)
-    assert Encoder.fit(frame).left_out.get(name) == reason
+def test_what_is_left_out_of_a_file(load, name, values, reason):
+    text = pd.DataFrame({name: values, "y": COUNT % 7}).to_csv(index=False)
+    assert Encoder.fit(load(text).X_train).left_out.get(name) == reason
+
+
+def test_a_frames_columns_and_labels_are_used_as_they_are_given():
+    genotypes = ["AA", "Aa", "aa", "NA"]
+    frame = pd.DataFrame({"id": COUNT, "plot": pd.Categorical(COUNT), "note": genotypes * 10})
+    encoder = Encoder.fit(frame)
+    assert encoder.left_out == {}
+    assert sorted(encoder.inputs["note"].labels) == sorted(genotypes)
+    assert encoder.transform(frame)[:4, -4:].sum(axis=0).tolist() == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("values", "is_constant"),
+    [
+        ([0.3, 0.1 + 0.2], True),
+        ([0.3, 0.1 + 0.2, float(np.float32(0.3))], True),
+        ([1234.56, float(np.float32(1234.56))], True),
+        ([1.7e9, 1.7e9 + 1], False),
+        ([1.7e18, 1.7e18 + 1024], False),
+        ([2460000.5, 2460000.6], False),
+        (1e3 + 1e-6 * np.arange(5), False),
+        ([1e-20, 2e-20], False),
+    ],
+)
+def test_rounding_is_no_variation_but_an_offset_may_be_large(values, is_constant):
+    assert bool(Encoder.fit(np.array(values)[:, None]).left_out) == is_constant
+
+
+def test_rounding_beside_gaps_is_no_feature():
+    encoder = Encoder.fit(np.array([[0.3], [0.1 + 0.2], [np.nan]]))
+    features = encoder.transform(np.array([[np.float32(0.3)], [0.3], [np.nan]]))
+    assert (np.ptp(features[:, 0]), features[:, 1].tolist()) == (0, [0, 0, 1])
 
 
 def test_a_long_column_of_identifiers_is_left_out():
     frame = pd.DataFrame({"tube": [f"T{n}" for n in range(12_000)]})
-    assert Encoder.fit(frame).left_out == {"tube": "identifier"}
-    assert "categories" in Encoder.fit(frame.astype("category")).left_out["tube"]
+    with pytest.warns(UserWarning, match="'tube' is left out: more than 1,000 categories"):
+        Encoder.fit(frame)
+    with pytest.warns(UserWarning, match="every row has another label"):
+        assert not Encoder.fit(frame[:50]).inputs
 
 
 def test_codes_match_whether_they_come_as_numbers_or_text():
