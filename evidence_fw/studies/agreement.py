@@ -5,6 +5,7 @@ Many weight vectors give one function, so both are judged on predictions. `weigh
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,7 +13,8 @@ import xarray as xr
 from evidence_fw.arrays import Array, row_chunks
 from evidence_fw.fitted.predictor import Predictor
 from evidence_fw.model import Model
-from evidence_fw.predictive import Classes, Density, Distribution, mix
+from evidence_fw.predictive import Classes, Quantity, mix
+from evidence_fw.rows import Data
 from evidence_fw.studies.sampling import drawn_models, optional
 
 LEVEL = 0.9
@@ -48,27 +50,25 @@ def comparison(predictor: Predictor, weights: Array, x: Array) -> xr.Dataset:
         for index, posterior in enumerate(predictor.posteriors)
         for draw in drawn_models(posterior.model, weights[:, ::stride, index])
     ]
+    side_by_side: Any = _intervals if predictor.targets.classes is None else _probabilities
     parts = []
     for rows in row_chunks(len(x), len(draws) * len(predictor.targets.names) ** 2, at_least=1):
         sampled = predictor.in_user_units(mix([draw.distribution(x[rows]) for draw in draws]))
-        parts.append(_side_by_side(predictor.at(x[rows]), sampled))
+        parts.append(side_by_side(predictor.at(x[rows]), sampled))
     coordinates = {"source": ["evidence", "sampled"], "target": list(predictor.targets.names)}
     return xr.concat(parts, "point").assign_coords(coordinates)
 
 
 def _watched(model: Model, x: Array) -> Array:
-    distribution = model.distribution(x)
-    if isinstance(distribution, Density) and model.likelihood.learns_noise:
+    distribution: Any = model.distribution(x)
+    if model.likelihood.learns_noise:
         values = np.stack([distribution.mean, distribution.std])
     else:
         values = distribution.mean
     return values.flat[np.linspace(0, values.size - 1, min(values.size, MOST_WATCHED), dtype=int)]
 
 
-def _side_by_side(ours: Distribution, sampled: Distribution) -> xr.Dataset:
-    if isinstance(ours, Density) and isinstance(sampled, Density):
-        return _intervals(ours, sampled)
-    assert isinstance(ours, Classes) and isinstance(sampled, Classes)
+def _probabilities(ours: Classes, sampled: Classes) -> xr.Dataset:
     both = np.array([ours.probabilities, sampled.probabilities])
     return xr.Dataset(
         {
@@ -79,10 +79,12 @@ def _side_by_side(ours: Distribution, sampled: Distribution) -> xr.Dataset:
     )
 
 
-def _intervals(ours: Density, sampled: Density) -> xr.Dataset:
+def _intervals(ours: Quantity, sampled: Quantity) -> xr.Dataset:
     shape, axes = ours.noise_variance.shape, ("point", "target")
     quantiles = np.reshape([d.quantile(QUANTILES) for d in (ours, sampled)], (2, 3, *shape))
-    coverage = (sampled.cdf(quantiles[0, 2]) - sampled.cdf(quantiles[0, 0])).reshape(shape)
+    # An interval of counts, or one that ends at a bound, holds more than 90% even of our own.
+    claimed, held = (_mass(d, quantiles[0, 0], quantiles[0, 2]) for d in (ours, sampled))
+    coverage = np.clip(LEVEL + held - claimed, 0, 1)
     model_std = np.reshape([ours.model_std, sampled.model_std], (2, *shape))
     return xr.Dataset(
         {
@@ -93,3 +95,9 @@ def _intervals(ours: Density, sampled: Density) -> xr.Dataset:
         },
         coords={"quantile": QUANTILES},
     )
+
+
+def _mass(distribution: Quantity, low: Array, high: Array) -> Array:
+    """The probability of an interval with both its ends, (points, targets)."""
+    below, up_to = (distribution.pit_range(Data.unweighted(end, end)) for end in (low, high))
+    return up_to[1] - below[0]

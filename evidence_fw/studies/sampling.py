@@ -16,8 +16,9 @@ from scipy.linalg import solve_triangular
 from evidence_fw.arrays import Array
 from evidence_fw.curvature.dense import Dense
 from evidence_fw.errors import InputError
-from evidence_fw.estimators.workers import Workers, one_blas_thread
-from evidence_fw.model import Model
+from evidence_fw.estimators.workers import Workers
+from evidence_fw.machine import one_blas_thread
+from evidence_fw.model import Model, Objective
 from evidence_fw.rows import Data
 
 MAX_DEPTH = 7  # a network's trajectories seldom turn back; longer ones cost more than they gain
@@ -57,11 +58,14 @@ class Sampler:
     def warm_up(self) -> int:
         return max(self.length // 4, 100)
 
+    @one_blas_thread()
     def seconds(self) -> float:
         """The processor time that sampling will take, from the time of one gradient."""
         total = 0.0
         for model in self.models:
-            gradient = min(repeat(partial(model.loss_and_gradient, self.data), number=1, repeat=2))
+            gradient = min(
+                repeat(partial(Objective(model, self.data), model.weights), number=1, repeat=2)
+            )
             whitening = 1e-9 * len(model.weights) ** 2
             total += (gradient + whitening) * 2 ** (MAX_DEPTH if model.network.hidden else 4)
         return total * self.n_chains * (self.warm_up + self.length)
@@ -83,15 +87,14 @@ class Sampler:
 
     def _chain(self, model: Model, seed: int) -> xr.Dataset:
         """Sample `z` in `w = fit + inv(L') z`, where our approximation is a standard normal."""
-        nutpie, n = optional("nutpie"), len(model.weights)
+        nutpie, n, objective = optional("nutpie"), len(model.weights), Objective(model, self.data)
         with one_blas_thread():
             factor = Dense.at(model, self.data).posterior(model).factor
             root = solve_triangular(factor, np.eye(n), lower=True).T
 
         def log_density(z: Array) -> tuple[float, Array]:
             with np.errstate(all="ignore"):  # a diverging trajectory overflows, and is rejected
-                moved = replace(model, weights=model.weights + root @ z)
-                loss, gradient = moved.loss_and_gradient(self.data)
+                loss, gradient = objective(model.weights + root @ z)
                 return -loss, -gradient @ root
 
         target = optional("nutpie.compiled_pyfunc").from_pyfunc(
@@ -106,7 +109,8 @@ class Sampler:
             # Near the fit: a full draw from the Gaussian lies far off a curved posterior.
             make_initial_point_fn=lambda seed: np.random.default_rng(seed).normal(0, 0.1, n),
         )
-        with one_blas_thread():
+        # Later versions of nutpie prefer another name for the low-rank option, which earlier lack.
+        with one_blas_thread(), warnings.catch_warnings(action="ignore", category=FutureWarning):
             trace = nutpie.sample(
                 target,
                 draws=self.length,

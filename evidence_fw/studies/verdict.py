@@ -1,6 +1,6 @@
 """What a check found, in numbers and in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,12 +26,7 @@ class Check:
 
     @property
     def converged(self) -> bool:
-        found = self.result.attrs
-        return bool(
-            found["r_hat"] <= MOST_R_HAT
-            and found["effective_draws"] >= LEAST_EFFECTIVE_DRAWS
-            and found["divergent"] <= MOST_DIVERGENT
-        )
+        return has_converged(self.result.attrs)
 
     @property
     def agrees(self) -> bool:
@@ -85,6 +80,14 @@ class Check:
 
     def _failures(self) -> dict[str, xr.Dataset]:
         return {name: p for name, p in self.places().items() if agreeing_share(p) < AGREEING}
+
+
+def has_converged(found: Mapping) -> bool:
+    return bool(
+        found["r_hat"] <= MOST_R_HAT
+        and found["effective_draws"] >= LEAST_EFFECTIVE_DRAWS
+        and found["divergent"] <= MOST_DIVERGENT
+    )
 
 
 def agreeing_share(points: xr.Dataset) -> float:
