@@ -7,6 +7,8 @@ import numpy as np
 
 from evidence_fw.arrays import Array
 
+EXTRAS = {"error": "known errors", "censored": "censored targets", "mask": "targets with gaps"}
+
 
 @dataclass(frozen=True)
 class Data:
@@ -49,6 +51,11 @@ class Data:
         """One target's values and their counts, without the rows that lack it."""
         seen = self.extras["mask"][:, target] != 0 if "mask" in self.extras else slice(None)
         return self.y[seen, target], self.counts[seen]
+
+    def of_target(self, target: int) -> "Data":
+        """The same rows with one of the targets."""
+        own = {k: self.extras[k][:, [target]] for k in EXTRAS if k in self.extras}
+        return Data(self.x, self.y[:, [target]], self.counts, {**self.extras, **own})
 
     def __len__(self) -> int:
         return len(self.x)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from evidence_fw.activations import Activation
 from evidence_fw.arrays import Array
+from evidence_fw.errors import InputError
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.predictive import Distribution
 from evidence_fw.rows import Data
@@ -43,10 +44,10 @@ def check_likelihood(likelihood: Likelihood, rows: Data | None = None, seed: int
     plain = Data.unweighted(np.empty((len(y), 0)), y.astype(float))
     extras = {
         "error": rng.uniform(0, 1, y.shape) * (rng.random(y.shape) < 0.7),
-        "censored": rng.choice([-1.0, 0, 0, 1], y.shape) * (likelihood.standardised | (y > 0)),
+        "censored": rng.choice([-1.0, 0, 0, 1], y.shape),
         "mask": (rng.random(y.shape) < 0.7).astype(float),
     }
-    understood = likelihood.understands
+    understood = [n for n in likelihood.understands if _accepts(likelihood, plain, n, extras[n])]
     for names in dict.fromkeys([(), *((name,) for name in understood), tuple(understood)]):
         _check_derivatives(likelihood, outputs, plain.with_extras(**{n: extras[n] for n in names}))
     _check_prediction(likelihood, outputs, plain)
@@ -67,6 +68,14 @@ def check_activation(activation: Activation) -> None:
 
     _same(part(1)(z), _differences(part(0), z)[:, 0], "The slope is not the value's derivative.")
     _same(activation.bend(z), _differences(part(1), z), "The bend is not the slope's derivative.")
+
+
+def _accepts(likelihood: Likelihood, rows: Data, name: str, values: Array) -> bool:
+    try:
+        likelihood.check(rows.with_extras(**{name: values}))
+    except InputError:
+        return False
+    return True
 
 
 def _check_derivatives(likelihood: Likelihood, outputs: Array, rows: Data) -> None:

@@ -4,6 +4,8 @@ from dataclasses import fields, replace
 
 import numpy as np
 
+from evidence_fw.inference.evidence import maximise_evidence
+from evidence_fw.inference.schedule import Schedule
 from evidence_fw.likelihoods import available
 from evidence_fw.model import Model
 from evidence_fw.network import Network
@@ -25,6 +27,10 @@ SETTINGS = {
         "n_components": 2,
         "covariance": "diagonal",
         "floor": np.array([0.0, 0.1, 0.4]),
+        "correlation": np.array([[1, 0.9, -0.3], [0.9, 1, 0], [-0.3, 0, 1]]),
+        "dispersion": np.array([1e-4, 0.3, 4.0]),
+        "usual": np.array([2.0, 300.0, 0.5]),
+        "knee": np.array([2.5, 500.0, 9.0]),
     },
     "shared": {
         "n_targets": 2,
@@ -41,6 +47,7 @@ LIKELIHOODS = {
     for label, values in SETTINGS.items()
     if kind.__module__.startswith("evidence_fw.") and (name, label) != ("categorical", "one target")
 }
+LIKELIHOODS["mixture-full"] = replace(LIKELIHOODS["mixture-separate"], covariance="full")
 
 
 def random_case(name, hidden=(4,), activation="tanh", n_rows=23, seed=0):
@@ -52,6 +59,8 @@ def random_case(name, hidden=(4,), activation="tanh", n_rows=23, seed=0):
     y = rng.normal(size=(n_rows, likelihood.n_targets))
     if likelihood.name() in ("bernoulli", "categorical"):
         y = (y == y.max(axis=1, keepdims=True) if y.shape[1] > 1 else y > 0).astype(float)
+    if not likelihood.standardised:
+        y = np.floor(np.exp(y))
     data = Data(rng.normal(size=(n_rows, 3)), y, rng.uniform(0.5, 2, n_rows))
     return Model(network, likelihood, prior, network.random_weights(rng)), data
 
@@ -65,3 +74,19 @@ def finite_differences(function, at, step=1e-5):
 def jacobian(model, x):
     """(rows, outputs, weights) by finite differences."""
     return finite_differences(lambda w: model.network.forward(w, x).outputs, model.weights)
+
+
+def linear_fit(likelihood, data, alpha=1.0, **settings):
+    network = Network(data.x.shape[1], (), likelihood.n_outputs)
+    prior = make_prior("single", network, "abc"[: network.n_inputs], likelihood.output_names)
+    prior = replace(prior, alpha=np.full_like(prior.alpha, alpha))
+    model = Model(network, likelihood, prior, np.zeros(network.n_weights))
+    schedule = replace(Schedule(), **settings)
+    return maximise_evidence(model, data, schedule, np.random.default_rng(0))
+
+
+def linear_rows(n_targets, n_rows=150):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(n_rows, 3))
+    y = x @ rng.normal(size=(3, n_targets)) + 0.3 * rng.normal(size=(n_rows, n_targets))
+    return Data.unweighted(x, y), rng

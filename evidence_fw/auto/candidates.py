@@ -68,7 +68,7 @@ class Candidate:
         mean = maximise_evidence(plain.start(data, brief, rng), data, brief, rng).posterior.model
         *inner, last = mean.network.layers(mean.weights)
         own = model.network.layers(model.weights)[-1]
-        weights = flatten([*inner, mixture.layer_around(own, last, mean.likelihood.scales[0])])
+        weights = flatten([*inner, mixture.layer_around(own, last, mean.likelihood.beta[0])])
         learned = dict(zip(mean.prior.names, np.minimum(mean.prior.alpha, 100), strict=True))
         alpha = np.array([learned.get(name, self.alpha) for name in model.prior.names])
         prior = model.prior if schedule.fix_alpha else replace(model.prior, alpha=alpha)

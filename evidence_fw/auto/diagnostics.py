@@ -8,7 +8,7 @@ from scipy.special import chdtrc, ndtri
 from evidence_fw.arrays import Array
 from evidence_fw.inference.evidence import Fit
 from evidence_fw.inference.schedule import OUT_OF_CYCLES
-from evidence_fw.predictive import Density, mix
+from evidence_fw.predictive import Density, Quantity, mix
 from evidence_fw.rows import Data
 
 FALSE_ALARMS = 0.01  # the chance that one test of the residuals fires on Gaussian noise
@@ -50,7 +50,7 @@ def diagnose(fits: Sequence[Fit], data: Data, pit: Array | None) -> list[str]:
 
 
 def _members_disagree(members: list) -> bool:
-    if isinstance(members[0], Density):
+    if isinstance(members[0], Quantity):
         spread = np.var([member.mean for member in members], axis=0).mean(axis=0)
         noise = np.mean([member.noise_variance for member in members], axis=(0, 1))
         return bool((spread > noise + 1e-6).any())

@@ -15,8 +15,8 @@ from evidence_fw.estimators.settings import AUTO, is_auto
 from evidence_fw.fitted.scaling import Scaling, Targets
 from evidence_fw.inference.schedule import Schedule
 from evidence_fw.likelihoods import Likelihood, available
-from evidence_fw.likelihoods.gaussian import STARTING_BETA, Gaussian
-from evidence_fw.likelihoods.mixture import Mixture, variance_floor
+from evidence_fw.likelihoods.gaussian import STARTING_BETA
+from evidence_fw.likelihoods.mixture import Mixture
 from evidence_fw.rows import Data
 
 COMPONENT_COUNTS = (1, 2, 3, 4, 6, 8)
@@ -80,7 +80,7 @@ class EvidenceRegressor(_Regressor):
     n_jobs : int, optional
         Processes; by default as many as BLAS has threads. The result does not depend on it.
     random_state : int, optional
-    likelihood : "gaussian" or "student_t"
+    likelihood : "gaussian", "student_t", "correlated", "count" or a subclass of `Likelihood`
     shared_noise : bool
         One beta for all targets, in place of one each.
     beta : float, optional
@@ -97,13 +97,14 @@ class EvidenceRegressor(_Regressor):
     result_ : xarray.DataTree
     """
 
-    likelihood: str = "gaussian"
+    likelihood: str | type[Likelihood] = "gaussian"
     shared_noise: bool = False
     beta: float | None = None
 
     def check_settings(self) -> None:
         super().check_settings()
-        self._require_one_of("likelihood", _noise_models())
+        if self.likelihood not in _noise_models().values():
+            self._require_one_of("likelihood", _noise_models())
         self._require_precision("beta")
         if not isinstance(self.shared_noise, bool | np.bool_):
             raise InputError(f"shared_noise must be true or false; got {self.shared_noise!r}.")
@@ -115,11 +116,22 @@ class EvidenceRegressor(_Regressor):
     def _schedule(self) -> Schedule:
         return replace(super()._schedule(), fix_beta=self.beta is not None)
 
+    @property
+    def _kind(self) -> type[Likelihood]:
+        return available()[self.likelihood] if isinstance(self.likelihood, str) else self.likelihood
+
+    def _describe_targets(self, y: Array, counts: Array, names: tuple[str, ...]) -> Targets:
+        if self._kind.standardised:
+            return super()._describe_targets(y, counts, names)
+        return Targets(names, y.ndim == 1, Scaling(np.zeros(len(names)), np.ones(len(names))))
+
     def _likelihoods(self, targets: Targets, data: Data) -> list[Likelihood]:
         assert targets.scaling is not None
         scale = targets.scaling.scale[: 1 if self.shared_noise else None]
-        beta = np.full_like(scale, STARTING_BETA) if self.beta is None else self.beta * scale**2
-        return [_noise_models()[self.likelihood](len(targets.names), beta)]
+        beta = np.full_like(scale, STARTING_BETA) if self.shared_noise else None
+        likelihood = self._kind.starting(data, beta if self.beta is None else self.beta * scale**2)
+        likelihood.check(data)
+        return [likelihood]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -131,8 +143,8 @@ class MixtureDensityRegressor(_Regressor):
     Parameters
     ----------
     n_components : "auto" or int
-    covariance : "diagonal" or "spherical"
-        Whether a component has a variance for each target, or one for all.
+    covariance : "diagonal", "spherical" or "full"
+        Whether a component has a variance for each target, one for all, or a covariance matrix.
 
     Attributes
     ----------
@@ -145,7 +157,7 @@ class MixtureDensityRegressor(_Regressor):
     def check_settings(self) -> None:
         super().check_settings()
         self._require_count("n_components")
-        self._require_one_of("covariance", ("diagonal", "spherical"))
+        self._require_one_of("covariance", ("diagonal", "spherical", "full"))
 
     @property
     def _shares_noise(self) -> bool:
@@ -153,9 +165,7 @@ class MixtureDensityRegressor(_Regressor):
 
     def _likelihoods(self, targets: Targets, data: Data) -> list[Likelihood]:
         sizes = COMPONENT_COUNTS if is_auto(self.n_components) else [int(self.n_components)]
-        floor = np.array([variance_floor(column, data.counts) for column in data.y.T])
-        ceiling = floor + np.ptp(data.y, axis=0) ** 2 / 4  # the most that the targets' range allows
-        return [Mixture(len(floor), size, self.covariance, floor, ceiling) for size in sizes]
+        return [Mixture.starting(data, None, size, self.covariance) for size in sizes]
 
     def _adopt(self, result: xr.DataTree) -> Self:
         super()._adopt(result)
@@ -165,5 +175,7 @@ class MixtureDensityRegressor(_Regressor):
         return self
 
 
-def _noise_models() -> dict[str, type[Gaussian]]:
-    return {name: kind for name, kind in available().items() if issubclass(kind, Gaussian)}
+def _noise_models() -> dict[str, type[Likelihood]]:
+    return {
+        n: kind for n, kind in available().items() if not kind.for_classes and kind is not Mixture
+    }

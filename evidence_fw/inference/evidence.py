@@ -193,6 +193,8 @@ def reestimate(
         prior = schedule.update_alpha(prior, model.weights, posterior.gamma)
     if not schedule.fix_beta:
         gamma = curvature.gamma_by_part(posterior)
+        if likelihood.reads_covariance:
+            data = data.with_extras(output_covariance=posterior.output_moments(data.x)[1])
         likelihood = likelihood.reestimated(outputs, data, gamma)
     return replace(model, prior=prior, likelihood=likelihood)
 

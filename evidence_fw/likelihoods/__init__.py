@@ -14,6 +14,8 @@ from evidence_fw.errors import InputError
 from evidence_fw.likelihoods.base import Likelihood, diagonal_matrices
 from evidence_fw.likelihoods.bernoulli import Bernoulli
 from evidence_fw.likelihoods.categorical import Categorical
+from evidence_fw.likelihoods.correlated import Correlated
+from evidence_fw.likelihoods.count import Count
 from evidence_fw.likelihoods.gaussian import Gaussian
 from evidence_fw.likelihoods.mixture import Mixture
 from evidence_fw.likelihoods.noise import Noise
@@ -69,6 +71,8 @@ def _fingerprint(likelihood: Likelihood) -> list[float]:
 __all__ = [
     "Bernoulli",
     "Categorical",
+    "Correlated",
+    "Count",
     "Data",
     "Gaussian",
     "Likelihood",

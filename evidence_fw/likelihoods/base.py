@@ -11,9 +11,7 @@ from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
 from evidence_fw.likelihoods.registry import register
 from evidence_fw.predictive import Distribution
-from evidence_fw.rows import Data
-
-EXTRAS = {"error": "known errors", "censored": "censored targets", "mask": "targets with gaps"}
+from evidence_fw.rows import EXTRAS, Data
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,8 @@ class Likelihood(ABC):
         False if the targets must reach it as they are, neither scaled nor warped.
     learns_noise : bool
         True if the network itself puts out the noise level.
+    reads_covariance : bool
+        True if `reestimated` wants the outputs' covariance, as `rows.extras["output_covariance"]`.
     for_classes : bool
         True if the targets are class labels.
     """
@@ -46,6 +46,7 @@ class Likelihood(ABC):
     understands: ClassVar[tuple[str, ...]] = ()
     standardised: ClassVar[bool] = True
     learns_noise: ClassVar[bool] = False
+    reads_covariance: ClassVar[bool] = False
     for_classes: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:

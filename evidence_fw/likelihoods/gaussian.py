@@ -7,10 +7,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from evidence_fw.arrays import Array
-from evidence_fw.likelihoods.base import EXTRAS, diagonal_matrices, like
+from evidence_fw.likelihoods.base import diagonal_matrices, like
 from evidence_fw.likelihoods.noise import BETA_RANGE, STARTING_BETA, Noise
 from evidence_fw.predictive.normal import Terms, normal_terms
-from evidence_fw.rows import Data
+from evidence_fw.rows import EXTRAS, Data
 
 __all__ = ["BETA_RANGE", "STARTING_BETA", "Gaussian"]
 

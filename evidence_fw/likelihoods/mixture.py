@@ -1,7 +1,8 @@
 """The Gaussian mixture of a mixture density network.
 
 The outputs are the logits, the centres (component by component), then the log variances: one per
-component if spherical, as in Netlab, or else one per component and target.
+component if spherical, as in Netlab, or else one per component and target. With a full
+covariance the couplings follow, one per component and pair of targets.
 """
 
 from dataclasses import dataclass, replace
@@ -12,11 +13,13 @@ from scipy.special import softmax
 
 from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
-from evidence_fw.likelihoods.base import EXTRAS, Likelihood, diagonal_matrices
+from evidence_fw.likelihoods import coupled
+from evidence_fw.likelihoods.base import Likelihood, diagonal_matrices, like
+from evidence_fw.likelihoods.joint import refuse_censoring
 from evidence_fw.likelihoods.labels import softmax_curvature
 from evidence_fw.likelihoods.mixture_kernel import Pass, log_variance_limit, mixture_pass
 from evidence_fw.predictive import Density
-from evidence_fw.rows import Data
+from evidence_fw.rows import EXTRAS, Data
 
 LEAST_STD = 1e-4
 
@@ -30,7 +33,7 @@ class Components(NamedTuple):
 @dataclass(frozen=True)
 class Mixture(Likelihood):
     n_components: int
-    covariance: str  # "spherical" or "diagonal"
+    covariance: str  # "spherical", "diagonal" or "full"
     floor: Array  # (n_targets,) added to every variance, so that no component can collapse
     # No prediction's variance exceeds this. Where a component has no weight, nothing else holds it.
     ceiling: Array | float = np.inf
@@ -57,9 +60,14 @@ class Mixture(Likelihood):
             ceiling[target] = np.ptp(rows.observed(target)[0]) ** 2 / 4  # all that the range allows
         return cls(len(floor), n_components, covariance, floor, floor + ceiling)
 
+    def check(self, rows: Data) -> None:
+        if self._n_couplings:
+            refuse_censoring(rows)
+
     @property
     def label(self) -> str:
-        return f"{self.n_components} component{'s' * (self.n_components > 1)}"
+        kind = "correlated component" if self._n_couplings else "component"
+        return f"{self.n_components} {kind}{'s' * (self.n_components > 1)}"
 
     @property
     def locations(self) -> Array:
@@ -70,12 +78,17 @@ class Mixture(Likelihood):
         return 1 if self.covariance == "spherical" else self.n_targets
 
     @property
+    def _n_couplings(self) -> int:
+        return self.n_targets * (self.n_targets - 1) // 2 if self.covariance == "full" else 0
+
+    @property
     def n_outputs(self) -> int:
-        return self.n_components * (1 + self.n_targets + self._n_variances)
+        return self.n_components * (1 + self.n_targets + self._n_variances + self._n_couplings)
 
     @property
     def output_names(self) -> list[str]:
         sizes = {"logit": 1, "centre": self.n_targets, "log variance": self._n_variances}
+        sizes["coupling"] = self._n_couplings
         return [name for name, size in sizes.items() for _ in range(self.n_components * size)]
 
     def starting_biases(self, y: Array, rng: np.random.Generator) -> Array:
@@ -87,7 +100,11 @@ class Mixture(Likelihood):
         centres = np.quantile(y, levels, axis=0, method="inverted_cdf")
         centres[:, 1:] = rng.permuted(centres[:, 1:], axis=0)
         log_variances = np.full((self.n_components, self._n_variances), -2.5)
-        return np.concatenate([np.zeros(self.n_components), centres.ravel(), log_variances.ravel()])
+        logits, couplings = (
+            np.zeros(self.n_components),
+            np.zeros(self.n_components * self._n_couplings),
+        )
+        return np.concatenate([logits, centres.ravel(), log_variances.ravel(), couplings])
 
     def layer_around(self, fresh: Array, mean_layer: Array, beta: float) -> Array:
         """An output layer that spreads a `fresh` one's components over the noise around a mean."""
@@ -105,11 +122,16 @@ class Mixture(Likelihood):
         return Components(weights, centres, np.exp(log_variances.clip(-limit, limit)) + self.floor)
 
     def loss_and_gradient(self, outputs: Array, rows: Data) -> tuple[Array, Array]:
+        if self._n_couplings:
+            loss, gradient = self._coupled(outputs, rows).loss_and_gradient()
+            return like(outputs, loss), like(outputs, gradient.T)
         found = self._pass(outputs, rows)
         return found.loss, found.gradient.T
 
     def hessian(self, outputs: Array, rows: Data) -> Array:
         """The components' mean curvature, less the covariance of their gradients (Louis)."""
+        if self._n_couplings:
+            return like(outputs, coupled.hessian(outputs, self.n_components, self.floor, rows))
         found, shape = self._pass(outputs, rows), (5, -1, self.n_components, self.n_targets)
         weights, shares = found.chances.swapaxes(1, 2)
         residual, _, free, slope, bend = found.terms.swapaxes(1, 2).reshape(shape)
@@ -127,16 +149,21 @@ class Mixture(Likelihood):
 
     def fisher(self, outputs: Array, rows: Data) -> Array:
         """The Fisher information if each row's component were known, weighted by its chance."""
+        if self._n_couplings:
+            return like(outputs, self._coupled(outputs, rows).fisher().T)
         return self._pass(outputs, rows, with_fisher=True).fisher.T
 
     def reestimated(self, outputs: Array, rows: Data, gamma: Array) -> Self:
-        rows_explained = self._pass(outputs, rows).chances[1] @ rows.counts
+        found = self._coupled(outputs, rows) if self._n_couplings else self._pass(outputs, rows)
+        rows_explained = found.shares @ rows.counts
         return replace(self, in_use=rows_explained >= min(0.5, rows_explained.max()))
 
     def hidden_errors(self, outputs: Array, rows: Data, covariance: Array) -> Array:
+        if self._n_couplings:
+            return self._coupled(outputs, rows).hidden_errors(covariance)
         found, (_, centre_at, _) = self._pass(outputs, rows), self._positions()
         _, variance, _, _, bend = found.terms
-        counted = found.chances[1].T[:, :, None] * (variance * bend).T.reshape(-1, *centre_at.shape)
+        counted = found.shares.T[:, :, None] * (variance * bend).T.reshape(-1, *centre_at.shape)
         return np.asfortranarray(counted * covariance[:, centre_at, centre_at].clip(0))
 
     def mean_slope(self, outputs: Array) -> Array:
@@ -154,21 +181,28 @@ class Mixture(Likelihood):
         """
         parts, (_, centre_at, _) = self.components(mean), self._positions()
         of_centres = covariance[:, centre_at[:, :, None], centre_at[:, None, :]]
-        variances = np.minimum(parts.variances, self.ceiling)
+        noise = np.minimum(parts.variances, self.ceiling)
+        if self._n_couplings:
+            noise = coupled.Coupled(mean, self.n_components, self.floor).covariances.T
+            shrink = np.sqrt(np.minimum(self.ceiling / np.einsum("nctt->nct", noise), 1))
+            noise = shrink[..., None] * noise * shrink[..., None, :]
         slope = self.mean_slope(mean)
         of_mean = np.einsum("ntk,ntk->nt", slope @ covariance, slope)
-        density = Density.of_model(parts.weights, parts.centres, variances, of_centres, of_mean)
+        density = Density.of_model(parts.weights, parts.centres, noise, of_centres, of_mean)
         return replace(density, many_peaked=True)
 
     def _pass(self, outputs: Array, rows: Data, with_fisher: bool = False) -> Pass:
         return mixture_pass(outputs, rows, self.n_components, self.floor, with_fisher)
+
+    def _coupled(self, outputs: Array, rows: Data) -> coupled.CoupledFit:
+        return coupled.CoupledFit(outputs, self.n_components, self.floor, rows)
 
     def _split(self, outputs: Array) -> tuple[Array, Array, Array]:
         m, end = self.n_components, self.n_components * (1 + self.n_targets)
         return (
             outputs[:, :m],
             outputs[:, m:end].reshape(-1, m, self.n_targets),
-            outputs[:, end:].reshape(-1, m, self._n_variances),
+            outputs[:, end : end + m * self._n_variances].reshape(-1, m, self._n_variances),
         )
 
     def _join(self, logits: Array, centres: Array, spreads: Array) -> Array:

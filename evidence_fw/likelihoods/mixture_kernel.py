@@ -21,6 +21,10 @@ class Pass(NamedTuple):
     chances: Array  # (2, components, rows): before and after seeing the targets
     terms: Array  # (5, components * targets, rows): residual, variance, free share, slope, bend
 
+    @property
+    def shares(self) -> Array:
+        return self.chances[1]
+
 
 def log_variance_limit(outputs: Array) -> float:
     """Keeps squared errors over variances, and their squares, within floating point."""

@@ -9,7 +9,7 @@ LEAST_DISPERSION = 1e-10  # stands for the Poisson
 FAR_TAIL = 1e-200
 
 
-def size(dispersion: Array) -> Array:
+def size(dispersion: Array | float) -> Array:
     return 1 / np.maximum(dispersion, LEAST_DISPERSION)
 
 
@@ -33,7 +33,11 @@ def log_probability(y: Array, mean: Array, dispersion: Array, side: Array | None
 
 
 def log_mass(y: Array, mean: Array, r: Array) -> Array:
-    return log_ways(y, r) - r * np.log1p(mean / r) - y * np.log1p(r / mean)
+    return log_ways(y, r) + log_powers(y, mean, r)
+
+
+def log_powers(y: Array, mean: Array, r: Array) -> Array:
+    return -r * np.log1p(mean / r) - y * np.log1p(r / mean)
 
 
 def log_ways(y: Array, r: Array) -> Array:

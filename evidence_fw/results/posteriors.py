@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from evidence_fw.activations import Activation
 from evidence_fw.arrays import Array
 from evidence_fw.auto.calibration import Calibration
 from evidence_fw.curvature import Posterior
@@ -14,7 +15,7 @@ from evidence_fw.curvature.forms import POSTERIORS, form_of
 from evidence_fw.data.encoding import Encoder
 from evidence_fw.fitted.predictor import Predictor
 from evidence_fw.fitted.scaling import Scaling, Targets
-from evidence_fw.likelihoods import restored, stored_fields
+from evidence_fw.likelihoods import Likelihood, restored, stored_fields
 from evidence_fw.model import Model
 from evidence_fw.network import Network
 from evidence_fw.priors import Prior
@@ -61,7 +62,14 @@ def read_predictor(tree: xr.DataTree) -> Predictor:
 
 
 def to_json(value: Any) -> str:
-    return json.dumps(value, default=lambda array: array.tolist(), ensure_ascii=False)
+    return json.dumps(value, default=_plain, ensure_ascii=False)
+
+
+def _plain(value: Any) -> Any:
+    """A user's likelihood class or activation is stored by its name."""
+    if isinstance(value, type) and issubclass(value, Likelihood):
+        return value.name()
+    return value.name if isinstance(value, Activation) else value.tolist()
 
 
 def _member_node(posterior: Posterior) -> xr.Dataset:

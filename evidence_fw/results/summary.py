@@ -13,7 +13,7 @@ from evidence_fw.auto.relevance import relevance
 from evidence_fw.auto.search import Committee
 from evidence_fw.fitted.predictor import Predictor
 from evidence_fw.inference.leave_one_out import LeaveOneOut
-from evidence_fw.predictive import Density
+from evidence_fw.predictive import Quantity
 from evidence_fw.rows import Data
 
 
@@ -32,7 +32,7 @@ def summary_nodes(
         },
         coords={"row": rows, "target": list(predictor.targets.names)},
     )
-    pit = loo.distribution.cdf(data.y) if isinstance(loo.distribution, Density) else None
+    pit = loo.distribution.pit(data) if isinstance(loo.distribution, Quantity) else None
     if pit is not None:
         loo_node["pit"] = ("row", "target"), pit
     messages = diagnose([member.fit for member in committee.members], data, pit)
@@ -69,7 +69,7 @@ def _fit_node(committee: Committee, predictor: Predictor, data: Data, shift: flo
         },
         coords=_coordinates(committee, predictor) | {"column": list(encoder.columns)},
     )
-    if isinstance(distribution := predictor.at(data.x, certain=True), Density):
+    if isinstance(distribution := predictor.at(data.x, certain=True), Quantity):
         noise = np.average(distribution.noise_variance, axis=0, weights=data.counts)
         node["noise_std"] = "target", np.sqrt(noise)
     if (unit := _beta_unit(predictor)) is not None:

@@ -11,12 +11,13 @@ from evidence_fw.curvature.data_space import DataSpace
 from evidence_fw.curvature.dense import Dense, full_hessian
 from evidence_fw.curvature.hessian import data_hessian
 from evidence_fw.curvature.kronecker import Kronecker
+from evidence_fw.likelihoods import Gaussian
 from evidence_fw.priors import prior_blocks
 
 
 def with_other_hyperparameters(model):
     likelihood = model.likelihood
-    if likelihood.beta is not None:
+    if isinstance(likelihood, Gaussian):
         likelihood = replace(likelihood, beta=likelihood.beta**1.5)
     prior = replace(model.prior, alpha=model.prior.alpha[::-1])
     return replace(model, likelihood=likelihood, prior=prior)
