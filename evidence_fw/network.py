@@ -61,8 +61,16 @@ class Network:
         """Views of a flat vector as one (units, inputs + 1) matrix per layer."""
         return [flat[span].reshape(s) for span, s in zip(self.spans, self.shapes, strict=True)]
 
-    def restricted(self, outputs: slice) -> "Network":
-        return replace(self, n_outputs=len(range(self.n_outputs)[outputs]))
+    def restricted(self, outputs: slice) -> tuple["Network", Array]:
+        """The network with only some of the outputs, and where its weights lie among these."""
+        *inner, last = self.layers(np.arange(self.n_weights))
+        return replace(self, n_outputs=len(last[outputs])), flatten([*inner, last[outputs]])
+
+    def without(self, inputs: Array) -> tuple["Network", Array]:
+        """The network that lacks some of the inputs, and where its weights lie among these."""
+        first, *later = self.layers(np.arange(self.n_weights))
+        smaller = replace(self, n_inputs=self.n_inputs - len(inputs))
+        return smaller, flatten([np.delete(first, inputs, axis=1), *later])
 
     def random_weights(self, rng: np.random.Generator) -> Array:
         """Weights of variance 1 / fan-in, which keeps standardised inputs out of saturation."""
@@ -125,6 +133,11 @@ class Trace:
         """Of each hidden layer's activation, (units, rows)."""
         hidden = self.network._plan.tolist()[:-1]
         return [self._work[1, place : place + units] for _, units, _, place in hidden]
+
+    def without(self, inputs: Array) -> "Trace":
+        """The same pass, with derivatives by all weights but those out of some inputs."""
+        network, index = self.network.without(inputs)
+        return Trace(network, self.weights[index], np.delete(self.fed, inputs, axis=0), self._work)
 
     def backward(self, delta: Array, top: int | None = None) -> list[Array]:
         """Carry d/dz of layer `top` (the last), shaped (k, units, rows), down to every layer."""

@@ -11,11 +11,12 @@ from functools import cached_property
 import numpy as np
 
 from evidence_fw.arrays import Array
-from evidence_fw.compiled import compiled
 from evidence_fw.curvature.base import Curvature, Posterior
+from evidence_fw.curvature.grams import add_to_kernel, traces_by_input
 from evidence_fw.curvature.triangular import (
     cholesky,
     inverse_from_cholesky,
+    mirror,
     solve_with_cholesky,
     whitened,
 )
@@ -51,12 +52,10 @@ class DataSpacePosterior(Posterior):
     @cached_property
     def gamma(self) -> Array:
         network, prior, observed = self.model.network, self.model.prior, self._observed
-        gamma, (k, _, n) = np.zeros(len(prior.names)), self.roots.shape
-        inverse = self.inverse_kernel.reshape(k, n, k, n)
+        gamma = np.zeros(len(prior.names))
         for layer, units, variance in prior_blocks(prior, network):
-            inputs = observed.inputs[layer]
-            gram = observed.gram(layer, units).reshape(inverse.shape)
-            by_input = ((inputs @ np.einsum("knlm,knlm->nm", inverse, gram)) * inputs).sum(axis=1)
+            deltas = np.ascontiguousarray(observed.deltas[layer][:, units])
+            by_input = traces_by_input(self.inverse_kernel, observed.inputs[layer], deltas)
             np.add.at(gamma, network.layers(prior.group)[layer][units.start], variance * by_input)
         return gamma
 
@@ -83,7 +82,7 @@ class DataSpacePosterior(Posterior):
         for layer, units, variance in prior_blocks(self.model.prior, self.model.network):
             inputs, s = trace.inputs[layer], sensitivities[layer][:, units]
             prior += np.einsum("kjn,ljn->nkl", s * (variance @ inputs**2), s)
-            gram = _by_unit(s).T @ observed.deltas[layer][units]
+            gram = _by_unit(s).T @ _by_unit(observed.deltas[layer][:, units])
             scaled = inputs.T * variance.astype(self._dtype)
             cross += gram.reshape(cross.shape) * (scaled @ observed.inputs[layer])[:, None]
         white = whitened(self.factor, cross.reshape(k * m, -1)).reshape(k, m, -1)
@@ -105,19 +104,17 @@ class DataSpace(Curvature):
         gain, (k, _, n) = self._gain(model), self.observed.roots.shape
         kernel = np.zeros((k * n, k * n), gain.dtype)
         for layer, units, variance in prior_blocks(model.prior, model.network):
-            scaled = self.observed.inputs[layer] * np.sqrt(variance, dtype=gain.dtype)[:, None]
-            _add_product(kernel, self.observed.gram(layer, units), scaled.T @ scaled, gain)
+            deltas = gain[:, None, None] * self.observed.deltas[layer][:, units]
+            add_to_kernel(kernel, self.observed.inputs[layer], variance, deltas)
+        mirror(kernel)
         kernel.flat[:: k * n + 1] += 1
         roots = gain[:, None, None] * self.observed.roots
-        posterior = DataSpacePosterior(model, self.x, roots, cholesky(kernel))
-        if (gain == 1).all():
-            vars(posterior)["_observed"] = self.observed  # with the Gram matrices at hand
-        return posterior
+        return DataSpacePosterior(model, self.x, roots, cholesky(kernel))
 
     def stiffness(self, model: Model) -> float:
         total, gain = 0.0, self._gain(model)
         for layer, units, variance in prior_blocks(model.prior, model.network):
-            squares = (self.observed.deltas[layer][units] ** 2).sum(axis=0).reshape(len(gain), -1)
+            squares = (self.observed.deltas[layer][:, units] ** 2).sum(axis=1)
             total += gain**2 @ squares @ (variance @ self.observed.inputs[layer] ** 2)
         return float(total)
 
@@ -137,17 +134,10 @@ class _Observations:
 
     def __init__(self, trace: Trace, roots: Array) -> None:
         self.trace, self.inputs, self.roots = trace, trace.inputs, roots
-        self._grams: dict[tuple[int, int], Array] = {}
 
     @cached_property
     def deltas(self) -> list[Array]:
-        return [_by_unit(delta) for delta in self.trace.backward(self.roots)]
-
-    def gram(self, layer: int, units: slice) -> Array:
-        if (layer, units.start) not in self._grams:
-            deltas = self.deltas[layer][units]
-            self._grams[layer, units.start] = np.dot(deltas.T, deltas.copy())
-        return self._grams[layer, units.start]
+        return self.trace.backward(self.roots)
 
     def times(self, direction: Array) -> Array:
         return np.einsum("okn,kn->on", self.roots, self.trace.tangents(direction)[-1]).ravel()
@@ -155,19 +145,6 @@ class _Observations:
     def transposed_times(self, values: Array) -> Array:
         by_output = np.einsum("okn,on->nk", self.roots, values.reshape(len(self.roots), -1))
         return self.trace.gradient(by_output)
-
-
-@compiled
-def _add_product(kernel: Array, of_units: Array, of_inputs: Array, gain: Array) -> None:
-    """Add one block's share to the kernel, between every two observations."""
-    n = len(of_inputs)
-    for i in range(len(kernel)):
-        inputs = of_inputs[i % n]
-        for k in range(len(gain)):
-            out, units = kernel[i, k * n : (k + 1) * n], of_units[i, k * n : (k + 1) * n]
-            scale = gain[i // n] * gain[k]
-            for j in range(n):
-                out[j] += scale * units[j] * inputs[j]
 
 
 def _by_unit(sensitivities: Array) -> Array:

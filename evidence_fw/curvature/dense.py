@@ -112,14 +112,19 @@ class Summed(Curvature):
         return float((self.matrix.diagonal() / model.prior.precision).sum())
 
     def _gamma_by_part(self, posterior: Posterior) -> Array:
-        likelihood, data = posterior.model.likelihood, self.data
-        leverage = np.zeros(likelihood.n_outputs)
-        for chunk in row_chunks(len(data), likelihood.n_outputs**2, at_least=1024):
-            rows = data[chunk]
-            outputs, covariance = posterior.output_moments(rows.x)
-            fisher = likelihood.fisher(outputs, rows)
-            leverage += rows.counts @ np.einsum("nkl,nkl->nk", covariance, fisher)
-        return np.bincount(likelihood.part, leverage)
+        return gamma_from_leverage(posterior, self.data)
+
+
+def gamma_from_leverage(posterior: Posterior, data: Data) -> Array:
+    """The number of weights that each beta's targets determine: the sum of their leverages."""
+    likelihood = posterior.model.likelihood
+    leverage = np.zeros(likelihood.n_outputs)
+    for chunk in row_chunks(len(data), likelihood.n_outputs**2, at_least=1024):
+        rows = data[chunk]
+        outputs, covariance = posterior.output_moments(rows.x)
+        fisher = likelihood.fisher(outputs, rows)
+        leverage += rows.counts @ np.einsum("nkl,nkl->nk", covariance, fisher)
+    return np.bincount(likelihood.part, leverage)
 
 
 def full_hessian(hd: list[Array], model: Model) -> Array:

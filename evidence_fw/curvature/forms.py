@@ -1,19 +1,26 @@
 """Which form of curvature suits a problem's size, and what it costs."""
 
+import numpy as np
+
+from evidence_fw.arrays import Array
 from evidence_fw.curvature.base import Curvature, Posterior
 from evidence_fw.curvature.data_space import DataSpace, DataSpacePosterior
 from evidence_fw.curvature.dense import Dense, DensePosterior, Summed
 from evidence_fw.curvature.kronecker import Kronecker, KroneckerPosterior
+from evidence_fw.curvature.split import Split, SplitPosterior, exclusive_columns
 from evidence_fw.model import Model
 from evidence_fw.network import Network
 from evidence_fw.rows import Data
 
+CHOICES = ("dense", "data_space", "kronecker")  # "split" is only ever chosen automatically
 POSTERIORS: dict[str, type[Posterior]] = {
     "dense": DensePosterior,
     "data_space": DataSpacePosterior,
     "kronecker": KroneckerPosterior,
+    "split": SplitPosterior,
 }
 LARGEST_MATRIX = 4000  # past this side, factorising in every cycle takes too long
+SPLIT_FROM = 2000  # past this side, the one-hot columns of a label with many values are set apart
 
 
 def choose_form(requested: str, network: Network, n_rows: int, exact: bool) -> str:
@@ -26,7 +33,26 @@ def choose_form(requested: str, network: Network, n_rows: int, exact: bool) -> s
     return "data_space" if n_observations <= LARGEST_MATRIX else "kronecker"
 
 
-def build_curvature(form: str, model: Model, data: Data, exact: bool = False) -> Curvature:
+def side(network: Network, n_rows: int) -> int:
+    """Of the smaller of the dense and the data-space matrix."""
+    return min(network.n_weights, n_rows * network.n_outputs)
+
+
+def labels_apart(requested: str, network: Network, x: Array, exact: bool) -> Array:
+    """The one-hot columns to set apart, where that makes a large matrix small; otherwise none."""
+    if requested == "auto" and not exact and (whole := side(network, len(x))) > SPLIT_FROM:
+        apart = exclusive_columns(x[:, : network.n_inputs])
+        if network.without(apart)[0].n_weights <= min(whole // 2, LARGEST_MATRIX):
+            return apart
+    return np.empty(0, np.intp)
+
+
+def build_curvature(
+    form: str, model: Model, data: Data, exact: bool = False, apart: Array | None = None
+) -> Curvature:
+    """`apart` holds inputs to set apart; if there are any, the form is "split"."""
+    if apart is not None and len(apart):
+        return Split(model, data, apart)
     if form == "dense":
         is_summed = len(model.likelihood.scales) > 1 and not exact
         return Summed(model, data) if is_summed else Dense.at(model, data, exact)

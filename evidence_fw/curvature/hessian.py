@@ -17,7 +17,7 @@ from evidence_fw.curvature.blocks import (
 )
 from evidence_fw.machine import usable_cores
 from evidence_fw.model import Model
-from evidence_fw.network import Network, Trace, flatten
+from evidence_fw.network import Network, Trace
 from evidence_fw.rows import Data
 
 LEAST_ROWS = 1024  # in a chunk, since each chunk passes once over sums as large as the matrix
@@ -35,45 +35,49 @@ def data_hessian(
     n_threads = n_threads or (usable_cores() if is_large else 1)
     with ThreadPoolExecutor(n_threads) as pool:
         each = pool.map if n_threads > 1 else map
-        return [
-            _matrix(model, data, exact, slice(part, None, len(scales)), beta, each)
-            for part, beta in enumerate(scales)
-        ]
+        return [_part(model, data, exact, part, each) for part in range(len(scales))]
 
 
-def summed_hessian(model: Model, data: Data) -> Array:
-    """`sum_k beta_k hd_k` in its Gauss-Newton form, at the cost of one matrix."""
-    return _matrix(model, data, False, slice(None), 1.0, map)
+def summed_hessian(model: Model, data: Data, apart: Array | None = None) -> Array:
+    """The Gauss-Newton `sum_k beta_k hd_k` at the cost of one matrix, less the inputs `apart`."""
+    blocks = BlockSum(model.network if apart is None else model.network.without(apart)[0])
+    for whole, rows in _traces(model, data, blocks.network):
+        trace = whole if apart is None else whole.without(apart)
+        blocks.add(
+            trace.inputs, _terms(trace, model.likelihood.fisher(trace.outputs, rows), rows.counts)
+        )
+    return blocks.matrix(model.weights.dtype)
 
 
-def _matrix(
-    model: Model, data: Data, exact: bool, own: slice, beta: float, each: Callable
-) -> Array:
-    """Worked out on the smaller network that has only the outputs `own`."""
-    likelihood, network = model.likelihood, model.network.restricted(own)
-    is_whole, dtype = network == model.network, model.weights.dtype
-    *inner, last = model.network.layers(np.arange(len(model.weights)))
-    index = flatten([*inner, last[own]])
+def _part(model: Model, data: Data, exact: bool, part: int, each: Callable) -> Array:
+    """Worked out on the smaller network that has only this part's outputs."""
+    likelihood, own = model.likelihood, slice(part, None, len(model.likelihood.scales))
+    network, index = model.network.restricted(own)
+    is_whole = network == model.network
     output_hessian = likelihood.hessian if exact else likelihood.fisher
     blocks, bends = BlockSum(network, each), _BendTerms(network)
-    for whole, rows in model.traces(data, 2 * network.n_outputs * network.n_units, LEAST_ROWS):
+    for whole, rows in _traces(model, data, network):
         trace = whole if is_whole else network.run(model.weights[index], whole.fed)
-        counts = (rows.counts / beta).astype(dtype)
-        middle = output_hessian(whole.outputs, rows)[:, own, own].T
-        blocks.add(trace.inputs, _terms(trace, np.multiply(middle, counts, dtype=dtype, order="C")))
+        counts, middle = rows.counts / likelihood.scales[part], output_hessian(whole.outputs, rows)
+        blocks.add(trace.inputs, _terms(trace, middle[:, own, own], counts))
         if exact:
             slopes = counts[:, None] * likelihood.gradient(whole.outputs, rows)[:, own]
             bends.add(trace, slopes, blocks)
-    matrix = bends.added_to(blocks.matrix(dtype))
+    matrix = bends.added_to(blocks.matrix(model.weights.dtype))
     if is_whole:
         return matrix
-    full = np.zeros((len(model.weights),) * 2, dtype)
+    full = np.zeros((len(model.weights),) * 2, matrix.dtype)
     full[np.ix_(index, index)] = matrix
     return full
 
 
-def _terms(trace: Trace, middle: Array) -> Iterator[Term]:
-    """The blocks of `J' L J` for `middle` L, (outputs, outputs, rows), less its zero entries."""
+def _traces(model: Model, data: Data, network: Network) -> Iterator[tuple[Trace, Data]]:
+    return model.traces(data, 2 * network.n_outputs * network.n_units, LEAST_ROWS)
+
+
+def _terms(trace: Trace, output_hessian: Array, counts: Array) -> Iterator[Term]:
+    """The blocks of `J' L J`, less those for the entries of L that are zero in every row."""
+    middle = np.multiply(output_hessian.T, counts, dtype=trace.weights.dtype, order="C")
     top, k = len(trace.network.hidden), len(middle)
     yield from _terms_below(trace.sensitivities()[:-1], trace.backward(middle)[:-1])
     units = np.ascontiguousarray(np.argwhere(np.triu(middle.any(axis=2))))

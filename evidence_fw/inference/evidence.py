@@ -6,7 +6,7 @@ import numpy as np
 
 from evidence_fw.arrays import Array
 from evidence_fw.curvature import Curvature, Posterior
-from evidence_fw.curvature.forms import build_curvature, choose_form
+from evidence_fw.curvature.forms import build_curvature, choose_form, labels_apart
 from evidence_fw.inference.gauge import Gauge
 from evidence_fw.inference.optimisers import make_optimiser
 from evidence_fw.inference.schedule import SCHEDULES, Schedule
@@ -158,8 +158,10 @@ def fit_at(model: Model, data: Data, schedule: Schedule = SCHEDULES["fast"]) -> 
     Fit
         In double precision and from all the rows, with no history.
     """
-    form = choose_form(schedule.curvature, model.network, len(data), schedule.exact_hessian)
-    curvature = build_curvature(form, model, data, schedule.exact_hessian)
+    requested, network, exact = schedule.curvature, model.network, schedule.exact_hessian
+    form = choose_form(requested, network, len(data), exact)
+    apart = labels_apart(requested, network, data.x, exact)
+    curvature = build_curvature(form, model, data, exact, apart)
     posterior = curvature.posterior(model)
     kept = assess(posterior, model.outputs(data.x), data)
     return Fit(posterior, kept, curvature.negative_eigenvalues)

@@ -54,6 +54,9 @@ class Schedule:
     curvature_rows : int, optional
         With many more rows than this, and than the weights need, the cycles measure the curvature
         on a sample. None always uses all rows.
+    pruned_gamma : float
+        The cycles leave an input out of the matrix while its gamma is surely below this. Its
+        weights still train, and it can come back. Zero leaves none out.
     single_precision : bool
         Let the cycles work in float32 for as long as the noise is large enough for it.
     """
@@ -75,11 +78,12 @@ class Schedule:
     keep_best: bool = True
     hidden_errors_every: int = 3
     curvature_rows: int | None = 3000
+    pruned_gamma: float = 0.2
     single_precision: bool = True
 
     def continued(self) -> "Schedule":
         """The same schedule for a model that is already trained: no warm-up, and little damping."""
-        return replace(self, warm_up=0, damping=min(self.damping, 3e-3))
+        return replace(self, warm_up=0, damping=min(self.damping, 0.02))
 
     def stop_reason(self, evidences: Sequence[float], n_rows: float) -> str | None:
         """Why to stop after cycles with these log evidences, or None to go on."""
@@ -104,6 +108,7 @@ SCHEDULES = {
         keep_best=False,
         hidden_errors_every=0,
         curvature_rows=None,
+        pruned_gamma=0.0,
         single_precision=False,
     ),
 }
