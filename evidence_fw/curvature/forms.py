@@ -12,7 +12,7 @@ from evidence_fw.model import Model
 from evidence_fw.network import Network
 from evidence_fw.rows import Data
 
-CHOICES = ("dense", "data_space", "kronecker")  # "split" is only ever chosen automatically
+FORMS = ("dense", "data_space", "kronecker")  # that a user may ask for
 POSTERIORS: dict[str, type[Posterior]] = {
     "dense": DensePosterior,
     "data_space": DataSpacePosterior,

@@ -9,7 +9,7 @@ import numpy as np
 
 from evidence_fw.activations import ACTIVATIONS
 from evidence_fw.auto.space import Choices
-from evidence_fw.curvature.forms import POSTERIORS
+from evidence_fw.curvature.forms import FORMS
 from evidence_fw.errors import InputError
 from evidence_fw.inference.optimisers import OPTIMISERS
 from evidence_fw.inference.schedule import SCHEDULES, Schedule
@@ -45,7 +45,7 @@ class Settings:
         self._require_one_of("prior", (AUTO, *PRIORS))
         self._require_one_of("schedule", SCHEDULES)
         self._require_one_of("hessian", (AUTO, "gauss_newton", "exact"))
-        self._require_one_of("curvature", (AUTO, *POSTERIORS))
+        self._require_one_of("curvature", (AUTO, *FORMS))
         self._require_one_of("optimizer", (AUTO, *OPTIMISERS))
         self._require_count("n_members")
         self._require_count("max_cycles")
