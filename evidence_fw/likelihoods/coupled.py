@@ -5,7 +5,7 @@ from theirs, plus noise of its own. So the covariance is `L D L'`, with `L = inv
 Arrays have the targets first, then the components, then the rows.
 """
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -22,11 +22,7 @@ class Coupled:
 
     def __init__(self, outputs: Array, n_components: int, floor: Array) -> None:
         m, t = n_components, len(floor)
-        self.later, self.earlier = np.tril_indices(t, -1)
-        # (outputs of a component, components): its logit, centres, log variances and couplings
-        edges = m * np.cumsum([1, t, t])
-        blocks = np.split(np.arange(outputs.shape[1]), edges)
-        self.at = np.concatenate([block.reshape(m, -1).T for block in blocks])
+        self.later, self.earlier, self.at = _layout(m, t)
         values = outputs.T[self.at].astype(np.result_type(outputs, float), copy=False)
         self.logits, self.centres = values[0], values[1 : 1 + t]
         logs, couplings = values[1 + t : 1 + 2 * t], values[1 + 2 * t :]
@@ -71,7 +67,7 @@ class CoupledFit(Coupled):
         gradient[self.at] = np.concatenate(parts)
         return loss, gradient
 
-    def fisher(self) -> Array:
+    def fisher(self, dtype: np.dtype) -> Array:
         """(outputs, outputs, rows), as if each row's component were known."""
         (t, m, n), precision = self.centres.shape, self._own_precision
         # An output changes the covariance by L (e b' + b e') L', with e the axis of its target.
@@ -80,10 +76,10 @@ class CoupledFit(Coupled):
         turned = product(precision, b.swapaxes(0, 1))
         crossed = turned[target] * turned[target].swapaxes(0, 1)
         spreads = precision[target][:, target] * product(b, turned) + crossed
-        fisher = np.zeros((self.at.size, self.at.size, n))
+        fisher = np.zeros((self.at.size, self.at.size, n), dtype)
         fisher[:m, :m] = self.weights[:, None] * (np.eye(m)[..., None] - self.weights)
         for at, block in [(self.at[1 : 1 + t], self.precision), (self.at[1 + t :], spreads)]:
-            fisher[at[:, None], at] = self.shares * block
+            fisher[at[:, None], at] = (self.shares * block).astype(dtype)
         return fisher
 
     def hidden_errors(self, covariance: Array) -> Array:
@@ -114,6 +110,14 @@ def hessian(outputs: Array, n_components: int, floor: Array, rows: Data) -> Arra
     moved = (outputs + 1j * step for step in COMPLEX_STEP * np.eye(outputs.shape[1]))
     gradients = [CoupledFit(at, n_components, floor, rows).loss_and_gradient()[1] for at in moved]
     return np.imag(gradients).T / COMPLEX_STEP
+
+
+@cache
+def _layout(m: int, t: int) -> tuple[Array, Array, Array]:
+    """Each coupling's two targets, and the outputs' indices as (outputs of one, components)."""
+    later, earlier = np.tril_indices(t, -1)
+    blocks = np.split(np.arange(m * (1 + 2 * t + len(later))), m * np.cumsum([1, t, t]))
+    return later, earlier, np.concatenate([block.reshape(m, -1).T for block in blocks])
 
 
 def _normalised(log_terms: Array) -> tuple[Array, Array]:

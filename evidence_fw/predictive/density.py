@@ -114,7 +114,10 @@ class Density(Quantity):
         return self._with_component(weight, covariances=width**2 * whole)
 
     def with_error(self, y_std: ArrayLike) -> Self:
-        """A curved warp carries the error over by its slope at each component's centre."""
+        """The density of a measurement that has this known standard deviation.
+
+        A curved warp carries the error over by its slope at each component's centre.
+        """
         slopes = [w.log_slope_at(self.centres[..., t])[0] for t, w in enumerate(self.warps)]
         errors = self._by_target(y_std)[:, None] * np.exp(np.stack(slopes, axis=2))
         added = errors[..., None] ** 2 * np.eye(len(self.warps))

@@ -22,9 +22,8 @@ def cdf(most: Array, mean: Array, dispersion: Array) -> Array:
 def log_probability(y: Array, mean: Array, dispersion: Array, side: Array | None = None) -> Array:
     """Of exactly `y`; where `side` is +1, of at least `y`, and where it is -1, of at most `y`."""
     y, mean, r = np.broadcast_arrays(y, mean, size(dispersion))
-    values = np.where(
-        (y >= 0) & (y < np.inf) & (y == np.floor(y)), log_mass(y.clip(0, 1e300), mean, r), -np.inf
-    )
+    possible = (y >= 0) & (y < np.inf) & (y == np.floor(y))
+    values = np.where(possible, log_mass(y.clip(0, 1e300), mean, r), -np.inf)
     if side is not None and side.any():
         side = np.broadcast_to(side, y.shape)
         at = side != 0

@@ -122,6 +122,10 @@ class Quantity(Components):
         for name, given in {"error": y_std, "censored": censored}.items():
             if given is not None:
                 extras[name] = np.broadcast_to(self._by_target(given), values.shape)
+        if not np.isin(extras.get("censored", 0), (-1, 0, 1)).all():
+            raise InputError("censored holds +1 (the truth is above y), -1 (below) or 0 (exact).")
+        if np.min(extras.get("error", 0)) < 0:
+            raise InputError("y_std holds standard deviations, which cannot be negative.")
         return Data.unweighted(values[:, :0], np.where(extras["mask"], values, 0), **extras)
 
     def pit_range(self, rows: Data) -> tuple[Array, Array]:

@@ -13,6 +13,9 @@ REACH = 6.5  # standard deviations, beyond which a normal has no mass that matte
 NODES, NODE_WEIGHTS = np.polynomial.legendre.leggauss(32)
 ROOT_TWO_PI = math.sqrt(2 * math.pi)
 
+# Over part of a standard normal u, with gap = y - median: the means of gap, gap**2 and gap * u.
+Sums = tuple[float, float, float]
+
 
 class Curve(NamedTuple):
     offset: float
@@ -38,7 +41,7 @@ def unwarped_moments(centres: Array, variances: Array, curve: Curve) -> Array:
     """For normal `z` and bounded `y`: the mean of `y`, its variance, its covariance with `z`."""
     moments = np.empty((3, centres.size))
     flat = centres.astype(float).ravel(), np.sqrt(variances, dtype=float).ravel()
-    _fill_moments(*flat, curve, NODES, NODE_WEIGHTS, moments)
+    _fill_moments(*flat, curve, moments)
     return moments.reshape(3, *centres.shape)
 
 
@@ -59,55 +62,56 @@ def _unwarp_all(values: Array, curve: Curve) -> None:
 
 
 @compiled
-def _fill_moments(
-    centres: Array, scales: Array, curve: Curve, nodes: Array, weights: Array, moments: Array
-) -> None:
-    """Sums are of `y` less its median, over five pieces: two masses, two lines and the curve."""
+def _bounded(z: float, curve: Curve) -> float:
+    return _unwarp(min(max(z, curve.low), curve.high), curve)
+
+
+@compiled
+def _along_line(level: float, slope: float, start: float, end: float) -> Sums:
+    """For `gap = level + slope * u`."""
+    side = math.sqrt(0.5) if start > 0 else -math.sqrt(0.5)
+    mass = abs(math.erfc(side * start) - math.erfc(side * end)) / 2
+    left, right = exp(-0.5 * start**2) / ROOT_TWO_PI, exp(-0.5 * end**2) / ROOT_TWO_PI
+    total = level * mass + slope * (left - right)
+    product = level * (left - right) + slope * (mass + start * left - end * right)
+    return total, level * total + slope * product, product
+
+
+@compiled
+def _along_curve(
+    centre: float, scale: float, median: float, curve: Curve, start: float, end: float
+) -> Sums:
+    half, total, square, product = (end - start) / 2, 0.0, 0.0, 0.0
+    for k in range(len(NODES)):
+        u = start + half * (1 + NODES[k])
+        gap = _unwarp(centre + scale * u, curve) - median
+        part = half / ROOT_TWO_PI * NODE_WEIGHTS[k] * exp(-0.5 * u * u) * gap
+        total, square, product = total + part, square + part * gap, product + part * u
+    return total, square, product
+
+
+@compiled
+def _fill_moments(centres: Array, scales: Array, curve: Curve, moments: Array) -> None:
+    """Over five pieces: the masses on the bounds, the lines beyond the knees, and the curve."""
     first = min(max(curve.first, curve.low), curve.high)
     edges = (-np.inf, curve.low, first, min(max(curve.last, first), curve.high), curve.high, np.inf)
+    slopes = (0.0, curve.first_slope, 0.0, curve.last_slope, 0.0)
     for i in range(len(centres)):
         centre, scale = centres[i], scales[i]
-        median = _unwarp(min(max(centre, curve.low), curve.high), curve)
-        total = squares = products = 0.0
+        median, total, square, product = _bounded(centre, curve), 0.0, 0.0, 0.0
+        # A steep curve gives weight to the upper tail.
+        reach = REACH + (min(2 * scale * curve.scale, 4.0) if curve.power == 0 else 1.0)
         for piece in range(5):
-            start, end = (edges[piece] - centre) / scale, (edges[piece + 1] - centre) / scale
-            # A steep curve gives weight to the upper tail.
-            reach = REACH + (min(2 * scale * curve.scale, 4.0) if curve.power == 0 else 1.0)
-            if not (start < end and start < reach and end > -REACH):
+            start = max((edges[piece] - centre) / scale, -REACH)
+            end = min((edges[piece + 1] - centre) / scale, reach)
+            if not start < end:
                 continue
             if piece == 2:
-                start, end = max(start, -REACH), min(end, reach)
-                half = (end - start) / 2
-                for k in range(len(nodes)):
-                    u = start + half * (1 + nodes[k])
-                    gap = _unwarp(centre + scale * u, curve) - median
-                    part = half / ROOT_TWO_PI * weights[k] * exp(-0.5 * u * u) * gap
-                    total, squares, products = (
-                        total + part,
-                        squares + part * gap,
-                        products + part * u,
-                    )
-                continue
-            # Here y - median = level + slope * u, for a standard normal u.
-            start, end = max(start, -40.0), min(end, 40.0)
-            anchor = min(max(0.0, start), end)
-            level = (
-                _unwarp(min(max(centre + scale * anchor, curve.low), curve.high), curve) - median
-            )
-            slope = scale * (0.0, curve.first_slope, 0.0, curve.last_slope, 0.0)[piece]
-            level -= slope * anchor
-            side = math.sqrt(0.5) if start > 0 else -math.sqrt(0.5)
-            mass = abs(math.erfc(side * start) - math.erfc(side * end)) / 2
-            left, right = exp(-0.5 * start**2) / ROOT_TWO_PI, exp(-0.5 * end**2) / ROOT_TWO_PI
-            first_moment, second_moment = left - right, mass + start * left - end * right
-            part, product = (
-                level * mass + slope * first_moment,
-                level * first_moment + slope * second_moment,
-            )
-            total, squares, products = (
-                total + part,
-                squares + level * part + slope * product,
-                products + product,
-            )
-        moments[0, i], moments[1, i] = median + total, max(squares - total * total, 0.0)
-        moments[2, i] = scale * products
+                sums = _along_curve(centre, scale, median, curve, start, end)
+            else:
+                slope, anchor = scale * slopes[piece], min(max(0.0, start), end)
+                level = _bounded(centre + scale * anchor, curve) - median - slope * anchor
+                sums = _along_line(level, slope, start, end)
+            total, square, product = total + sums[0], square + sums[1], product + sums[2]
+        moments[0, i], moments[1, i] = median + total, max(square - total * total, 0.0)
+        moments[2, i] = scale * product

@@ -161,6 +161,12 @@ def test_gaps_errors_and_censoring_of_correlated_targets():
     assert_allclose(found, np.log(1e-3 * pair.pdf(above).sum()), rtol=1e-6)
 
 
+@pytest.mark.parametrize("given", [{"y_std": -1}, {"y_std": [1, 2]}, {"censored": 2}])
+def test_scores_refuse_senseless_extras(given):
+    with pytest.raises(InputError):
+        warped(WARPS["log"]).scores(np.ones(4), **given)
+
+
 def test_scores_by_target_and_jointly():
     matrix = np.array([[1, 99], [99, 10_000]])
     density = mixture_of([0.7, 0.3], [[0, 0], [3, -200]], [matrix, matrix])[np.zeros(4000, int)]
