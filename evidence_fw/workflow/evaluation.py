@@ -47,7 +47,8 @@ def evaluation_node(model: EvidenceEstimator, dataset: Dataset) -> xr.Dataset:
 def _scores(part: str, model: EvidenceEstimator, X: pd.DataFrame, y: Any) -> dict[str, float]:
     """Scores pooled over chunks, because a committee of mixtures takes much memory for each row."""
     chunks = [slice(start, start + CHUNK_ROWS) for start in range(0, len(X), CHUNK_ROWS)]
-    scores = [model.predict_distribution(X.iloc[rows]).scores(y.iloc[rows]) for rows in chunks]
+    values = y.to_numpy()  # targets go by position, since a variable's name cannot hold any text
+    scores = [model.predict_distribution(X.iloc[rows]).scores(values[rows]) for rows in chunks]
     sizes = [len(y.iloc[rows]) for rows in chunks]
     pooled = {}
     for name in scores[0]:
