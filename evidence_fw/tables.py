@@ -35,6 +35,13 @@ COLUMNS = {
     "noise_std": ("noise (std)", "{:.3g}"),
     "group_std": ("between groups (std)", "{:.3g}"),
     "share": ("share", "{:.0%}"),
+    "score": ("left-out score", "{:z.3f}"),
+    "baseline_rmse": ("RMSE of a guess", "{:.4g}"),
+    "n_rows": ("rows", "{:z,.0f}"),
+    "n_missing": ("missing", "{:z,.0f}"),
+    "n_censored": ("censored", "{:z,.0f}"),
+    "found": ("predicted rightly", "{:.0%}"),
+    "negative_eigenvalues": ("negative eigenvalues", "{:z,.0f}"),
 }
 
 
@@ -88,6 +95,6 @@ def rounded(value: float, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:z.{digits}g}"
 
 
-def first_few(items: Sequence[object], at_most: int = 8) -> str:
+def first_few(items: Sequence[object], at_most: int = 8, separator: str = ", ") -> str:
     more = f" and {len(items) - at_most:,} more" if len(items) > at_most else ""
-    return ", ".join(map(str, items[:at_most])) + more
+    return separator.join(map(str, items[:at_most])) + more

@@ -107,6 +107,10 @@ class Encoder:
                 flags[rows] += f"{message} in {name}"
         return flags
 
+    def typed(self, X: pd.DataFrame | Array) -> pd.DataFrame:
+        """The columns in use, under their training names, as numbers, dates or labels."""
+        return pd.DataFrame({name: values for name, _, values in self._matched(X)})
+
     def to_dataset(self) -> xr.Dataset:
         """Each column's kind, why it is left out, and what it learned (as JSON)."""
         learned = {name: json.dumps(asdict(column)) for name, column in self.inputs.items()}

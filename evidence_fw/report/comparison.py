@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 
 from evidence_fw.data.names import listing
 from evidence_fw.errors import InputError
+from evidence_fw.report.labels import literal
 from evidence_fw.report.style import (
     BLUE,
     GREY,
@@ -19,7 +20,6 @@ from evidence_fw.report.style import (
     PALE,
     dots,
     legend,
-    literal,
     prepared,
     span_at_least,
 )

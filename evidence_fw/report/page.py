@@ -5,13 +5,15 @@ import json
 from typing import Any
 
 import matplotlib
-import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from evidence_fw.data.names import counted
+from evidence_fw.report.privacy import setting
 from evidence_fw.report.style import save_figure
+from evidence_fw.results.view import Result
+from evidence_fw.tables import first_few
 
 
 def render(template: str, **context: Any) -> str:
@@ -22,18 +24,17 @@ def render(template: str, **context: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"svg": _svg, "counted": counted}
+    environment.filters |= {"svg": _svg, "counted": counted, "few": first_few}
     return environment.get_template(template).render(context)
 
 
-def provenance(tree: xr.DataTree) -> dict[str, dict[str, str]]:
-    """What it takes to repeat a run, under headings."""
-    attrs = tree.attrs
-    record = {name.replace("_", " "): attrs[name][:16] for name in ("data_hash", "split_hash")}
-    return {
-        "Settings": _flattened(json.loads(attrs["config"])),
-        "Versions and data": json.loads(attrs["versions"]) | record,
-    }
+def provenance(result: Result) -> dict[str, dict[str, str]]:
+    """What it takes to repeat a fit, under headings."""
+    if not result.is_run:
+        return {"Settings": _flattened(result.settings), "Versions": result.versions}
+    record = {"data hash": result.data_hash[:16], "split hash": result.split_hash[:16]}
+    settings = {key: setting(key, text) for key, text in _flattened(result.config).items()}
+    return {"Settings": settings, "Versions and data": result.versions | record}
 
 
 def _flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, str]:

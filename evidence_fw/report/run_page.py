@@ -1,92 +1,63 @@
-"""The report on one run."""
+"""The report on one run, or on a saved model."""
 
-import json
+from typing import Any
 
-import numpy as np
-import pandas as pd
 import xarray as xr
 
-from evidence_fw.report.figures import run_figures
+from evidence_fw.report import privacy, run_tables
+from evidence_fw.report.figures import page_figures
 from evidence_fw.report.page import provenance, render
-from evidence_fw.tables import Table, tabulate
+from evidence_fw.results.view import Result
+from evidence_fw.studies.effect_words import effect_sentences
+from evidence_fw.studies.findings import committee_text, findings
+from evidence_fw.studies.scores import target_scores
+from evidence_fw.tables import formatted, rounded
 
-PARTS = {"train": "training", "loo": "leave-one-out", "test": "held-out"}
-MOST_COLUMNS = 100
-MOST_ROWS = 10
+N_EFFECTS = 6  # in the opening sentences
+MOST_TILES = 3  # targets
 
 
-def run_page(tree: xr.DataTree) -> str:
-    """One self-contained HTML page about a run's result."""
-    fit = tree["fit"].to_dataset()
+def run_page(tree: xr.DataTree, name: str = "Fitted model") -> str:
+    """One self-contained HTML page. `name` is the title for a result that is not a run's."""
+    result = Result(tree)
     return render(
         "run.html",
-        run=tree.attrs,
-        targets=fit["target"].values.tolist(),
-        metrics={name: float(value) for name, value in tree["metrics"].data_vars.items()},
-        models=fit["model"].values.tolist(),
-        warnings=tree["diagnostics"].dataset["message"].values.tolist(),
-        notes=json.loads(tree.attrs["notes"]),
-        figures=run_figures(tree),
-        scores=_scores(tree),
-        noise=_noise(fit),
-        columns=_columns(tree),
-        members=_members(fit),
-        candidates=_candidates(tree),
-        ranked_rows=int(tree["candidates"].attrs["rows"]),
-        influential=_influential(tree),
-        provenance=provenance(tree),
+        title=privacy.without_folders(result.name) if result.is_run else name,
+        **opening(result),
+        tiles=_tiles(result),
+        notes=[privacy.note(note) for note in result.notes],
+        figures=page_figures(result),
+        tables=run_tables,
+        provenance=provenance(result),
     )
 
 
-def _scores(tree: xr.DataTree) -> Table:
-    scores: dict[str, dict[str, float]] = {label: {} for label in PARTS.values()}
-    for key, value in tree["metrics"].data_vars.items():
-        part, _, name = str(key).partition("_")
-        if part in PARTS:
-            scores[PARTS[part]][name.replace("log_likelihood", "per_row")] = float(value)
-    frame = pd.DataFrame(scores).T.dropna(how="all").reset_index(names="rows")
-    return tabulate(frame, "rows", "per_row", "rmse", "accuracy", "coverage_90")
+def opening(result: Result) -> dict[str, Any]:
+    """What a page and a notebook both begin with."""
+    return {
+        "result": result,
+        "findings": findings(result),
+        "effects": effect_sentences(result, N_EFFECTS),
+        "committee": committee_text(result),
+    }
 
 
-def _noise(fit: xr.Dataset) -> Table | None:
-    if "noise_std" not in fit:
-        return None
-    return tabulate(fit["noise_std"].to_dataframe().reset_index(), "target", "noise_std")
-
-
-def _columns(tree: xr.DataTree) -> Table:
-    """Columns that were left out come last, but are not crowded out by a long list of inputs."""
-    frame = tree["encoding"].to_dataset().to_dataframe().reset_index()
-    used = frame["left_out"] == ""
-    frame["relevance"] = np.where(used, tree["fit"].dataset["relevance"], np.nan)
-    frame["left out because"] = frame["left_out"].mask(used)
-    frame = frame.sort_values("relevance", ascending=False, kind="stable")
-    surplus = frame.groupby(used).cumcount() >= MOST_COLUMNS // 2
-    frame = pd.concat([frame[~surplus], frame[surplus]])
-    names = "column", "kind", "relevance", "left out because"
-    return tabulate(frame, *names, at_most=int((~surplus).sum()))
-
-
-def _members(fit: xr.Dataset) -> Table:
-    terms = ["log_evidence", "log_likelihood", "log_occam"]
-    frame = fit[["model", *terms, "stop_reason"]].to_dataframe()
-    frame["gamma"], frame["n_weights"] = fit["gamma"].sum("group"), fit["weights"].count("weight")
-    if fit["negative_eigenvalues"].any():
-        frame["negative eigenvalues"] = fit["negative_eigenvalues"]
-    names = "model", *terms, "gamma", "n_weights", "negative eigenvalues", "stop_reason"
-    return tabulate(frame, *names)
-
-
-def _candidates(tree: xr.DataTree) -> Table:
-    frame = tree["candidates"].to_dataset().to_dataframe().reset_index()
-    merit = frame["log_evidence"] + frame["log_hyperprior"]
-    frame["log_odds"] = merit - merit.max()
-    frame = frame.sort_values("log_odds", ascending=False, kind="stable")
-    names = "log_evidence", "log_hyperprior", "log_odds", "gamma", "n_weights", "n_members"
-    return tabulate(frame, "candidate", *names, at_most=40)
-
-
-def _influential(tree: xr.DataTree) -> Table:
-    names = ["influence", "leverage", "log_density"]
-    frame = tree["loo"].to_dataset()[names].to_dataframe().nlargest(MOST_ROWS, "influence")
-    return tabulate(frame.assign(row=frame["file_row"]), "row", *names)
+def _tiles(result: Result) -> list[tuple[str, str]]:
+    """The headline figures, each with its label. They are held-out ones wherever there are any."""
+    metrics, tiles = result.metrics, []
+    part, rows = ("test", "held-out") if result.n_test else ("loo", "left-out")
+    if "test_accuracy" in metrics:
+        tiles.append((formatted("accuracy", metrics["test_accuracy"]), "held-out accuracy"))
+    if result.task == "regression":
+        targets = list(target_scores(result).dropna(subset="coverage_90").itertuples())
+        if result.n_test and result.peaks is None:
+            tiles += [
+                (rounded(t.rmse), f"held-out RMSE in {t.target}") for t in targets[:MOST_TILES]
+            ]
+        if targets:
+            worst = min(targets, key=lambda target: target.coverage_90)
+            label = f"of {rows} rows are in their 90% interval"
+            label += f", for {worst.target} (the lowest)" * (len(targets) > 1)
+            tiles.append((f"{worst.coverage_90:.0%}", label))
+    per_row = formatted("per_row", metrics[f"{part}_log_likelihood"])
+    return [*tiles, (per_row, f"{rows} log-likelihood per row")]

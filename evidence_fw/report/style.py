@@ -1,4 +1,4 @@
-"""What all figures share. Margins are fixed, because a layout engine doubles the drawing time."""
+"""What all figures share."""
 
 import warnings
 from collections.abc import Callable
@@ -6,19 +6,35 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+
+from evidence_fw.report.labels import literal
 
 INK, GREY, PALE = "#1f2933", "#7b8794", "#cbd2d9"
 BLUE, ORANGE = "#1f6fb2", "#e0701a"
 PALETTE = (BLUE, ORANGE, "#2a9d72", "#b5548f", "#c9a227", "#56b4e9", "#7a5230", GREY)
 BLUES = LinearSegmentedColormap.from_list("blues", ["white", "#a9cbe8", BLUE, "#0b3558"])
 SIZE = (6.0, 3.9)  # inches
+PAGE_SIZE = (4.3, 3.3)  # small, so that its text can be read when it is as wide as a phone
+TEXT = 9.5  # points; nothing in a figure is smaller
+Z_90 = 1.645  # standard deviations either side that hold 90%
 
 
 def figure_of(plot: Callable[..., Axes], *arguments: Any, **options: Any) -> Figure:
-    """One plot on a figure of its own, which pyplot does not know of and no window shows."""
+    """One plot on a figure of its own, which pyplot does not know of and no window shows.
+
+    Its margins are fixed, because a layout engine doubles the drawing time.
+    """
     figure = Figure(figsize=SIZE)
-    plot(*arguments, ax=figure.add_axes((0.13, 0.135, 0.84, 0.77)), **options)
+    plot(*arguments, ax=figure.add_axes((0.14, 0.16, 0.83, 0.74)), **options)
+    return figure
+
+
+def page_figure(plot: Callable[..., Axes], *arguments: Any, **options: Any) -> Figure:
+    """As `figure_of`, but for a page: smaller, and laid out around whatever its labels need."""
+    figure = Figure(figsize=PAGE_SIZE, layout="constrained")
+    plot(*arguments, ax=figure.add_subplot(), **options)
     return figure
 
 
@@ -35,16 +51,28 @@ def prepared(ax: Axes | None, title: str, x: str = "", y: str = "") -> Axes:
         from matplotlib import pyplot  # slow to import, and it chooses a backend
 
         ax = pyplot.figure(figsize=SIZE, layout="constrained").add_subplot()
+    across, up = room(ax)
     # With its height given, matplotlib does not measure every label to place the title.
-    ax.set_title(literal(title, 70), loc="left", y=1, pad=9, fontsize=11, color=INK)
-    ax.set_xlabel(literal(x, 64), color=INK)
-    ax.set_ylabel(literal(y, 44), color=INK)
+    ax.set_title(literal(title, across, 2), loc="left", y=1, pad=9, fontsize=11, color=INK)
+    ax.set_xlabel(literal(x, across, 2), color=INK)
+    ax.set_ylabel(literal(y, up, 2), color=INK)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(PALE)
-    ax.tick_params(color=PALE, labelcolor=INK, labelsize=9)
-    ax.locator_params(nbins=6, steps=[1, 2, 5, 10], min_n_ticks=3)
-    ax.yaxis.get_offset_text().set(horizontalalignment="right", fontsize=8)  # clear of the title
+    ax.tick_params(color=PALE, labelcolor=INK, labelsize=TEXT)
+    ax.locator_params(nbins=5, steps=[1, 2, 5, 10], min_n_ticks=3)
+    ax.yaxis.get_offset_text().set(horizontalalignment="right")  # clear of the title
     return ax
+
+
+def room(ax: Axes) -> tuple[int, int]:
+    """About how many characters fit across the axes, and up them."""
+    inches = ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
+    return max(int(12.5 * inches[0]), 12), max(int(13.5 * inches[1]), 12)
+
+
+def date_ticks(axis: Any) -> None:
+    locator = AutoDateLocator(minticks=3, maxticks=7)
+    axis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
 
 
 def span_at_least(limits: Callable[..., tuple[float, float]], span: float) -> None:
@@ -55,16 +83,11 @@ def span_at_least(limits: Callable[..., tuple[float, float]], span: float) -> No
 
 
 def legend(ax: Axes, where: Any = "best", **options: Any) -> None:
-    ax.legend(loc=where, fontsize=8.5, edgecolor="none", framealpha=0.8, **options)
+    tight = {"handlelength": 1.2, "handletextpad": 0.5, "labelspacing": 0.25, "borderpad": 0.25}
+    ax.legend(loc=where, fontsize=TEXT, edgecolor="none", framealpha=0.75, **tight, **options)
 
 
-def literal(text: object, at_most: int = 60) -> str:
-    """A user's text, cut to length, in the form that matplotlib shows as it stands."""
-    line = " ".join(str(text).split())
-    return (line if len(line) <= at_most else line[: at_most - 1] + "…").replace("$", r"\$")
-
-
-def dots(n_points: int, size: float = 4) -> dict[str, Any]:
+def dots(n_points: int, size: float = 4, **changes: Any) -> dict[str, Any]:
     """Options of `plot` for points: smaller and fainter the more there are."""
     many = n_points > 400
     return {
@@ -74,4 +97,4 @@ def dots(n_points: int, size: float = 4) -> dict[str, Any]:
         "markeredgewidth": 0,
         "alpha": 0.55 if many else 0.8,
         "rasterized": n_points > 1000,  # keeps an SVG small
-    }
+    } | changes

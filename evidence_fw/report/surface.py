@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator
 
 from evidence_fw.errors import InputError
-from evidence_fw.report.style import BLUES, INK, ORANGE, legend, prepared
+from evidence_fw.report.style import BLUES, INK, ORANGE, TEXT, legend, prepared
 from evidence_fw.studies.comparison import one_group
 
 DROPS = np.array([1000, 300, 100, 30, 10, 3, 1])  # nats below the peak
@@ -23,7 +23,7 @@ def plot_surface(
     grid = _grid(surface)
     alpha, beta, peak = grid["alpha"], grid["beta"], float(grid.max())
     names = (axis.attrs.get("long_name", axis.name) for axis in (alpha, beta))
-    ax = prepared(ax, f"Log evidence, relative to its peak of {peak:.1f}", *names)
+    ax = prepared(ax, f"Log evidence, less its best of {peak:.1f}", *names)
     ax.set(xscale="log", yscale="log", xlim=alpha[[0, -1]], ylim=beta[[0, -1]])
     for axis, values in (ax.xaxis, alpha), (ax.yaxis, beta):
         axis.set_major_locator(LogLocator(subs=(1,) if values[-1] > 200 * values[0] else (1, 2, 5)))
@@ -33,7 +33,7 @@ def plot_surface(
     height, colours = grid.values - peak, BLUES(np.linspace(0.03, 0.62, len(DROPS)))
     ax.contourf(alpha, beta, height, [*-DROPS, 0], colors=colours)
     lines = ax.contour(alpha, beta, height, -DROPS, colors=INK, linewidths=0.4, linestyles="-")
-    ax.clabel(lines, fmt="%g", fontsize=8)
+    ax.clabel(lines, fmt="%g", fontsize=TEXT)
     if "status" in surface:
         points = (axis.ravel() for axis in np.meshgrid(alpha, beta))
         ax.plot(*points, ".", color=INK, markersize=3, clip_on=False, label="retrained here")
@@ -41,8 +41,12 @@ def plot_surface(
         steps = path["path_alpha"], path["path_beta"]
         ax.plot(*steps, "o-", color=ORANGE, markersize=3.5, label="re-estimation")
     row, column = np.unravel_index(np.nanargmax(height), height.shape)
-    ax.plot(alpha[column], beta[row], "*", color="white", mec=INK, mew=0.6, ms=11, label="peak")
-    legend(ax, "lower left")
+    on_edge = row in (0, len(beta) - 1) or column in (0, len(alpha) - 1)
+    (star,) = ax.plot(alpha[column], beta[row], "*", color="white", mec=INK, mew=0.8, ms=13)
+    star.set(label="best, on the edge" if on_edge else "peak", clip_on=False, zorder=6)
+    # The legend goes to the corner that is furthest from the star.
+    corner = "upper" if 2 * row < len(beta) - 1 else "lower"
+    legend(ax, f"{corner} {'right' if 2 * column < len(alpha) - 1 else 'left'}")
     return ax
 
 

@@ -10,7 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from evidence_fw.arrays import Array
+from evidence_fw.data.names import listing
 from evidence_fw.errors import InputError
+from evidence_fw.results.effects import read_effects
 
 T = TypeVar("T")
 
@@ -81,6 +83,12 @@ class Result:
     @property
     def targets(self) -> list[str]:
         return list(map(str, self._fit["target"].values))
+
+    def target_index(self, target: str | None) -> int:
+        """The position of a target that a user names, or else of the first."""
+        if target is not None and target not in self.targets:
+            raise InputError(f"There is no target {target!r}; the fit has {listing(self.targets)}.")
+        return 0 if target is None else self.targets.index(target)
 
     @cached_property
     def columns(self) -> pd.DataFrame:
@@ -195,6 +203,12 @@ class Result:
         return pd.DataFrame({k: v.values for k, v in node.items() if v.dims == ("row",)}, rows)
 
     @property
+    def influential(self) -> pd.DataFrame:
+        """The rows of `loo` whose influence is known, the strongest first."""
+        known = self.loo.dropna(subset="influence")
+        return known.sort_values("influence", ascending=False, kind="stable")
+
+    @property
     def loo_pit(self) -> Array | None:
         """(rows, targets) cumulative probabilities, NaN where a target is missing or censored."""
         node = self._node("loo")
@@ -222,6 +236,18 @@ class Result:
     def evaluation(self) -> xr.Dataset | None:
         """A run's rows: `held_out`, `observed`, the most relevant `inputs`, and the predictions."""
         return self._node("evaluation") if "evaluation" in self.tree.children else None
+
+    @property
+    def effects(self) -> dict[str, xr.Dataset]:
+        """A run's `studies.effect` of each of its most relevant inputs, averaged over the rows."""
+        if "effects" not in self.tree.children:
+            return {}
+        return read_effects(self._node("effects"), self.columns["kind"].to_dict())
+
+    @property
+    def peaks(self) -> xr.Dataset | None:
+        """If a run's predictions have several peaks: a few rows' `location`, `mass`, `observed`."""
+        return self._node("peaks") if "peaks" in self.tree.children else None
 
     @cached_property
     def _fit(self) -> xr.Dataset:

@@ -8,6 +8,7 @@ import xarray as xr
 
 from evidence_fw.arrays import Array
 from evidence_fw.data.dataset import Dataset
+from evidence_fw.data.features import as_numbers
 from evidence_fw.estimators.base import EvidenceEstimator
 from evidence_fw.predictive import Classes
 
@@ -64,14 +65,14 @@ def _part(
     rows = _thinned(len(X), KEPT_ROWS)
     X, y = X.iloc[rows], y.iloc[rows].to_numpy()
     distribution = model.predict_distribution(X)
-    numeric = [name for name, kind in model.encoder_.kinds.items() if kind == "number"]
+    numeric = [name for name, kind in model.encoder_.kinds.items() if kind in ("number", "date")]
     relevant = model.relevance_[numeric].nlargest(KEPT_INPUTS).index
     inputs = [name for name in numeric if name in relevant]
     node = xr.Dataset(
         {
             "held_out": ("row", np.full(len(X), held_out, dtype=np.int8)),
             "log_density": ("row", distribution.log_prob(y)),
-            "inputs": (("row", "input"), X[inputs].to_numpy(dtype=float, na_value=np.nan)),
+            "inputs": (("row", "input"), X[inputs].apply(as_numbers).to_numpy(dtype=float)),
         },
         coords={"file_row": ("row", file_rows[rows]), "input": np.array(inputs, dtype=str)},
     )

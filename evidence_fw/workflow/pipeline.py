@@ -18,6 +18,7 @@ from evidence_fw.data.dataset import Dataset
 from evidence_fw.errors import InputError
 from evidence_fw.estimators.workers import Progress
 from evidence_fw.results.storage import RESULT_FILE, read_result, write_result
+from evidence_fw.studies.extras import report_nodes
 from evidence_fw.workflow.config import keys
 from evidence_fw.workflow.config.compose import nest
 from evidence_fw.workflow.config.schema import Config
@@ -37,6 +38,8 @@ def fit(config: Config, dataset: Dataset, name: str, progress: Progress | None) 
 
     tree = model.result_.copy()
     tree["metrics"], tree["evaluation"] = metrics, evaluation_node(model, dataset)
+    for key, node in report_nodes(model, dataset).items():
+        tree[key] = node
     loo = tree["loo"].to_dataset()
     tree["loo"] = loo.assign_coords(file_row=("row", dataset.train_rows[loo["row"].values]))
     tree.attrs |= {

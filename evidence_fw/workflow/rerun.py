@@ -10,10 +10,11 @@ import xarray as xr
 
 from evidence_fw.data.dataset import Dataset, load_dataset
 from evidence_fw.errors import InputError
+from evidence_fw.results.view import Result
 from evidence_fw.workflow.config.schema import Config
 from evidence_fw.workflow.pipeline import fit
 from evidence_fw.workflow.progress import fit_bar
-from evidence_fw.workflow.summary import lines, metrics_of
+from evidence_fw.workflow.summary import lines
 
 _TIME = "fit_seconds"
 
@@ -38,7 +39,7 @@ def rerun(tree: xr.DataTree, changes: Mapping[str, Any] | None = None) -> Compar
     with fit_bar() as progress:
         again = fit(_config(tree), dataset, tree.attrs["name"], progress)
     then, now = (json.loads(result.attrs["versions"]) for result in (tree, again))
-    old, new = metrics_of(tree), metrics_of(again)
+    old, new = Result(tree).metrics, Result(again).metrics
     return Comparison(
         changed=_differing(tree, again),
         metrics={name: (old[name], new[name]) for name in old if name in new and name != _TIME},

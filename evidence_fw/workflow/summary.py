@@ -1,9 +1,7 @@
 """A run's result in a few lines of plain text."""
 
-import json
 import shlex
 import textwrap
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -11,13 +9,18 @@ import numpy as np
 import xarray as xr
 
 from evidence_fw.data.names import counted
+from evidence_fw.results.view import Result
+from evidence_fw.studies.effect_words import effect_sentences
+from evidence_fw.studies.findings import committee_text, findings
+from evidence_fw.tables import first_few, formatted, rounded
 
 _INDENT = 16
-_SHOWN = 8
+_EFFECTS = 5
+_TARGETS = 6
 
 
 def summarise(tree: xr.DataTree) -> str:
-    return lines(_facts(tree))
+    return lines(_facts(Result(tree)))
 
 
 def lines(facts: Iterable[tuple[str, str]], wrap: bool = True) -> str:
@@ -38,70 +41,51 @@ def command(*words: str) -> str:
     return shlex.join(["evidence-fw", *words])
 
 
-def chosen_model(tree: xr.DataTree) -> str:
-    """The commonest model in the committee."""
-    return str(Counter(tree["fit"].dataset["model"].values).most_common(1)[0][0])
+def _facts(result: Result) -> Iterator[tuple[str, str]]:
+    found = findings(result)
+    yield from (("Warning", finding.text) for finding in found if finding.is_miss)
+    held_out = f", {result.n_test:,} held out" if result.n_test else ""
+    rows = counted(result.n_train, "training row") + held_out
+    yield "Data", f"{result.data_name}: {result.task} of {first_few(result.targets)}; {rows}"
+    yield from (("", note) for note in result.notes)
+    reasons = result.columns["left_out"].items()
+    if left_out := [f"{name} ({reason})" for name, reason in reasons if reason]:
+        yield "Left out", first_few(left_out, 30)
+
+    yield from ((finding.heading, finding.text) for finding in found if not finding.is_miss)
+    yield from _under("Effects", effect_sentences(result, _EFFECTS))
+    if len(result.relevance) > 1:
+        yield from _under("Relevance", _relevance(result))
+    for heading, values in ("Noise (std)", result.noise_std), ("Groups (std)", result.group_std):
+        if values is not None:
+            yield heading, first_few([f"{rounded(std)} in {name}" for name, std in values.items()])
+
+    yield "Model", committee_text(result)
+    yield from _under("Chosen", result.choices.values())
+    yield from _scores(result)
+    if len(strongest := result.influential.index[:5]):
+        yield "Influential", f"rows {first_few(list(strongest))} of the table, strongest first"
+    yield from (("Warning", message) for message in result.warnings)
 
 
-def metrics_of(tree: xr.DataTree) -> dict[str, float]:
-    return {str(name): float(value) for name, value in tree["metrics"].dataset.variables.items()}
+def _relevance(result: Result) -> Iterator[str]:
+    several = len(result.targets) > 1
+    for target, values in list(result.target_relevance.items())[:_TARGETS]:
+        ranked = values.sort_values(ascending=False, kind="stable").items()
+        listed = first_few([f"{name} {value:.2f}" for name, value in ranked], 5 if several else 8)
+        yield f"to {target}: " * several + listed
 
 
-def _facts(tree: xr.DataTree) -> Iterator[tuple[str, str]]:
-    fit, loo = tree["fit"].dataset, tree["loo"].dataset
-    attrs, metrics = tree.attrs, metrics_of(tree)
-    targets = [str(name) for name in fit["target"].values]
-    held_out = f", {attrs['n_test']:,} held out" if attrs["n_test"] else ""
-    rows = counted(attrs["n_train"], "training row")
-    yield "Data", f"{attrs['data_name']}: {attrs['task']} of {', '.join(targets)}; {rows}{held_out}"
-    yield from (("", note) for note in json.loads(attrs["notes"]))
-    reasons = tree["encoding"]["left_out"].to_series()
-    if left_out := [f"{name} ({reason})" for name, reason in reasons.items() if reason]:
-        yield "Left out", _first(left_out, 30)
-
-    yield "Model", _model(tree)
-    yield (
-        "Log evidence",
-        f"{metrics['log_evidence']:.1f} = fit {metrics['log_likelihood']:.1f} + Occam factor "
-        f"{metrics['log_occam']:.1f}; the data determine {metrics['gamma']:.1f} of "
-        f"{metrics['n_weights']:,.0f} weights",
-    )
-    if "noise_std" in fit:
-        noise = zip(targets, fit["noise_std"].values, strict=True)
-        yield "Noise (std)", _first([f"{std:.3g} in {name}" for name, std in noise])
-    relevance = fit["relevance"].to_series()[(reasons == "").values].sort_values(ascending=False)
-    if len(relevance) > 1:
-        yield "Relevance", _first([f"{name} {value:.2f}" for name, value in relevance.items()])
-
-    yield "Leave-one-out", _scores(metrics, "loo")
-    if attrs["n_test"]:
-        yield "Held out", _scores(metrics, "test")
-    strongest = np.argsort(-loo["influence"].values, kind="stable")[:5]
-    file_rows = ", ".join(map(str, loo["file_row"].values[strongest]))
-    yield "Influential", f"rows {file_rows} of the table, strongest first"
-    yield from (
-        ("Warning", str(message)) for message in tree["diagnostics"].dataset["message"].values
-    )
+def _scores(result: Result) -> Iterator[tuple[str, str]]:
+    metrics = result.metrics
+    parts = {"test_log_likelihood": "held out", "loo_log_likelihood": "leave-one-out"}
+    per_row = [f"{formatted(k, metrics[k])} {part}" for k, part in parts.items() if k in metrics]
+    yield "Log-likelihood", f"per row, {', '.join(per_row)}"
+    text = "{log_evidence} = fit {log_likelihood} + Occam factor {log_occam}"
+    if np.isfinite(metrics["n_weights"]):
+        text += "; the data determine {gamma} of {n_weights} weights"
+    yield "Log evidence", text.format_map({k: formatted(k, v) for k, v in metrics.items()})
 
 
-def _model(tree: xr.DataTree) -> str:
-    members = Counter(map(str, tree["fit"].dataset["model"].values))
-    text = "; ".join(f"{name} ({counted(n, 'network')})" for name, n in members.items())
-    n_candidates = tree["candidates"].sizes["candidate"]
-    return text + (f", chosen among {n_candidates} candidates" if n_candidates > 1 else "")
-
-
-def _scores(metrics: dict[str, float], part: str) -> str:
-    phrases = {
-        "log_likelihood": "log-likelihood {:.3f} per row",
-        "rmse": "RMSE {:.4g}",
-        "accuracy": "accuracy {:.1%}",
-        "coverage_90": "90% intervals cover {:.0%}",
-    }
-    present = (name for name in phrases if f"{part}_{name}" in metrics)
-    return ", ".join(phrases[name].format(metrics[f"{part}_{name}"]) for name in present)
-
-
-def _first(items: list[str], at_most: int = _SHOWN) -> str:
-    more = f" and {len(items) - at_most:,} more" if len(items) > at_most else ""
-    return ", ".join(items[:at_most]) + more
+def _under(heading: str, texts: Iterable[str]) -> Iterator[tuple[str, str]]:
+    return (("" if number else heading, text) for number, text in enumerate(texts))

@@ -9,8 +9,8 @@ import xarray as xr
 
 from evidence_fw.errors import InputError
 from evidence_fw.results.storage import RESULT_FILE, atomic_path, read_result
+from evidence_fw.results.view import Result
 from evidence_fw.workflow.memory import free_earlier_results
-from evidence_fw.workflow.summary import chosen_model, metrics_of
 
 PLAN_FILE = "sweep.json"
 OUTCOME_FILE = "outcome.json"
@@ -76,10 +76,10 @@ class Outcome:
             "finished",
             id=attrs["id"],
             identity=json.loads(attrs["identity"]),
-            chosen=chosen_model(tree),
+            chosen=Result(tree).chosen_model,
             approximation=attrs["approximation"],
             comparable=comparable(tree),
-            metrics=metrics_of(tree),
+            metrics=Result(tree).metrics,
             result_bytes=(folder / RESULT_FILE).stat().st_size,
         )
 

@@ -1,0 +1,27 @@
+"""Fitted estimators and sweeps as a notebook shows them: a few sentences and tables, no figures."""
+
+import xarray as xr
+
+from evidence_fw.report import run_tables
+from evidence_fw.report.page import render
+from evidence_fw.report.run_page import opening
+from evidence_fw.report.sweep_page import ranking_table
+from evidence_fw.results.view import Result
+from evidence_fw.studies.comparison import CRITERIA, jobs_table, rank
+
+
+def estimator_html(tree: xr.DataTree) -> str:
+    result = Result(tree)
+    tables = [("", run_tables.columns(result, at_most=8))]
+    if result.model_only:
+        return render("notebook.html", title=result.estimator, tables=tables)
+    tables.insert(0, ("", run_tables.targets(result)))  # type: ignore[arg-type]
+    return render("notebook.html", title=result.estimator, tables=tables, **opening(result))
+
+
+def sweep_html(sweep: xr.Dataset) -> str:
+    counts = jobs_table(sweep)["status"].value_counts()
+    jobs = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    caption = f"Ranked by {CRITERIA[sweep.attrs['rank_by']]}."
+    tables = [(caption, ranking_table(sweep, group)) for group in rank(sweep)]
+    return render("notebook.html", title=f"{sweep.attrs['name']} ({jobs})", tables=tables)

@@ -1,0 +1,162 @@
+"""What the report and the terminal say, and what they keep to themselves."""
+
+import re
+from html import unescape
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import evidence_fw as ef
+from evidence_fw.cli import main
+from evidence_fw.report import privacy, run_figures
+from evidence_fw.report.run_page import run_page
+from evidence_fw.report.sweep_page import sweep_page
+from evidence_fw.results.effects import input_axis
+from evidence_fw.results.view import Result
+from evidence_fw.studies.effect_words import effect_sentence
+from evidence_fw.studies.findings import findings
+from evidence_fw.tables import rounded, tabulate
+from evidence_fw.workflow.summary import summarise
+
+LINEAR = "model.hidden=[]"
+
+
+def words(html):
+    return " ".join(unescape(re.sub(r"<style.*?</style>|<.*?>", " ", html, flags=re.S)).split())
+
+
+def test_a_miss_on_held_out_rows_is_said_first(run):
+    days = np.arange(100)
+    level = 0.01 * days + 3 * (days >= 82) + np.random.default_rng(0).normal(0, 0.1, 100)
+    table = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=100), "level": level})
+    result = ef.load(run(["day", "level"], LINEAR, "data.time=day", table=table)).result_
+    covered = f"cover {result['metrics/test_coverage_90'].item():.0%}."
+    assert result["metrics/test_coverage_90"] <= 0.1 < 0.8 < result["metrics/loo_coverage_90"]
+    first = " ".join(summarise(result).partition("\nData")[0].split())
+    assert first.startswith("Warning The error bars are too narrow")
+    assert first.endswith(covered)
+    page = words(run_page(result))
+    assert page.index("too narrow") < page.index(covered) < page.index("RMSE")
+    assert re.search(
+        r"As day goes from 2020-01-\d\d to 2020-03-\d\d, level rises by 0\.[567]", page
+    )
+    assert "Prediction and its uncertainty" in page
+
+
+def test_each_of_six_targets_has_its_own_scores_effect_and_figure(run):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.uniform(0, 1, (150, 2)), columns=["a", "b"])
+    names = [f"t{k}" for k in range(6)]
+    for k, name in enumerate(names):
+        table[name] = (-10.0) ** k * (table.iloc[:, :2].sum(axis=1) + rng.normal(0, 0.05, 150))
+    result = ef.load(
+        run(list(table), LINEAR, f"data.target=[{','.join(names)}]", table=table)
+    ).result_
+    said = " ".join(summarise(result).replace(",", "").split())
+    for k, name in enumerate(names):
+        assert float(re.search(rf"(\S+) in {name} against", said)[1]) == pytest.approx(
+            0.05 * 10**k, rel=0.4
+        )
+        size = re.search(rf"{name} {'falls' if k % 2 else 'rises'} by ([\d.]*\d)", said)[1]
+        assert float(size) == pytest.approx(0.8 * 10**k, rel=0.2)
+    assert not any(finding.is_miss for finding in findings(Result(result)))
+    assert run_figures(result)["fit_6"].axes[0].get_ylabel() == "observed t5"
+
+
+def test_a_classifier_that_fails_on_later_rows_is_called_a_guess_and_too_confident(run):
+    x = np.random.default_rng(0).normal(size=150)
+    table = pd.DataFrame(
+        {"t": range(150), "x": x, "y": np.where((x > 0) ^ (np.arange(150) >= 120), "a", "b")}
+    )
+    result = ef.load(run(list(table), LINEAR, "data.time=t", "data.inputs=x", table=table)).result_
+    guess, confident = findings(Result(result))
+    assert guess.is_miss and confident.is_miss
+    assert "no better than a guess" in guess.text
+    assert "too confident" in confident.text
+
+
+@pytest.mark.parametrize(
+    ("shape", "std", "wanted"),
+    [
+        (lambda x: -2 * x, 0.1, "As dose goes from 1 to 9, mass falls by 16."),
+        (
+            lambda x: -((x - 4) ** 2),
+            0.1,
+            "As dose goes from 1 to 9, mass rises by 9 until dose is 4, then falls by 25.",
+        ),
+        (lambda x: -2 * x, 5, None),
+    ],
+)
+def test_an_effect_in_words(shape, std, wanted):
+    x = np.arange(11.0)
+    columns = {
+        "prediction": shape(x),
+        "change": shape(x),
+        "change_std": std + 0 * x,
+        "n_rows": 1 + 0 * x,
+    }
+    curve = xr.Dataset(
+        {k: ("dose", v) for k, v in columns.items()},
+        {"dose": input_axis("dose", x), "target": "mass"},
+    )
+    assert effect_sentence(curve) == wanted
+
+
+def test_a_report_names_the_file_alone(run):
+    folder = run(["dose", "mass"], LINEAR, title="Secret trial of ACME\n\n")
+    page = run_page(ef.load(folder).result_)
+    assert f"{folder.name}.csv" in page
+    assert "1 row above the table" in page
+    assert folder.parent.name not in page
+    assert "ACME" not in page
+
+
+def test_a_sweeps_report_names_no_folder_even_in_errors(run, table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "north", "south":
+        Path(f"client_{name}").mkdir()
+        table[["dose", "mass"][name == "south" :]].to_csv(f"client_{name}/t.csv", index=False)
+    paths = "data.path=client_north/t.csv,client_south/t.csv"
+    page = sweep_page(ef.open_sweep(run(["dose", "mass"], "-m", LINEAR, paths, "data.inputs=dose")))
+    assert "Failures" in page
+    assert "t.csv" in page
+    assert "client_" not in page
+    assert tmp_path.name not in page
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("/home/me/My Data/t.csv: no column 'mg/L'", "t.csv: no column 'mg/L'"),
+        (r"No file at C:\Users\me\t.csv.", "No file at t.csv."),
+        ("path=~/a/t.csv, größe / cm / s", "path=t.csv, größe / cm / s"),
+    ],
+)
+def test_folders_leave_a_message_and_units_stay(text, wanted):
+    assert privacy.without_folders(text) == wanted
+
+
+@pytest.mark.parametrize("name", ["classes", "kronecker"])
+def test_a_saved_model_of_the_first_format_gets_a_report(name, tmp_path):
+    source = Path(__file__).parents[1] / "results" / "format_1" / f"{name}.nc"
+    (copy := tmp_path / source.name).write_bytes(source.read_bytes())
+    assert main(["report", str(copy)]) == 0
+    page = words(copy.with_suffix(".html").read_text(encoding="utf-8"))
+    assert f"{ef.load(copy).result_['fit/log_evidence'].values[0]:.1f}" in page
+    assert "Relevance of the inputs" in page
+
+
+def test_numbers_and_tables_as_text():
+    assert [rounded(v) for v in (12345.6, 999.7, 0.012345, -0.0, 2e-7)] == [
+        "12,300",
+        "1,000",
+        "0.0123",
+        "0",
+        "2e-07",
+    ]
+    frame = pd.DataFrame({"job": ["a", "bb", "c"], "gamma": [1234.56, np.nan, 1], "rmse": np.nan})
+    lines = ["job    gamma", "a    1,234.6", "bb", "... and 1 more"]
+    assert str(tabulate(frame, "job", "gamma", "rmse", "absent", at_most=2)).splitlines() == lines
