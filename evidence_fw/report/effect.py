@@ -5,6 +5,8 @@ import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from evidence_fw.arrays import Array
@@ -173,9 +175,12 @@ def _contours(ax: Axes, effect: xr.Dataset, what: str) -> Axes:
     bar.set_label(literal(what, room(ax)[1], 2), color=INK)
     bar.outline.set_visible(False)
     usual = np.average(std, weights=counts + 1e-12)
+    keys: list[Artist] = [Line2D([], [], color=INK, marker="o", ms=4, ls="", label="rows")]
     if std.max() > 2 * usual:  # twice the error bar that the rows have
         ax.contourf(x, y, std, [2 * usual, np.inf], colors="none", hatches=["//"])
         ax.collections[-1].set(edgecolor=GREY, linewidth=0)
+        keys.append(Patch(fill=False, hatch="////", edgecolor=GREY, lw=0, label="unsure"))
+    legend(ax, "upper right", handles=keys)
     rows, columns = np.nonzero(counts)
     sizes = 4 + 36 * counts[rows, columns] / counts.max(initial=1)
     ax.scatter(x[columns], y[rows], sizes, INK, edgecolors="white", linewidths=0.4, clip_on=False)

@@ -111,6 +111,11 @@ class Result:
         return pd.DataFrame(values, self.columns.index, self.targets).loc[self.relevance.index]
 
     @property
+    def targets_differ(self) -> bool:
+        """Whether `target_relevance` tells more than `relevance`. In older results it does not."""
+        return bool((self.target_relevance.nunique(axis=1) > 1).any())
+
+    @property
     def noise_std(self) -> pd.Series | None:
         """By target, unless they are classes."""
         return self._fit["noise_std"].to_series() if "noise_std" in self._fit else None

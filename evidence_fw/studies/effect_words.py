@@ -10,7 +10,7 @@ from evidence_fw.results.view import Result
 from evidence_fw.tables import rounded
 
 MIDDLE = (0.1, 0.9)  # a sentence is about this part of the rows, where the curve is best known
-TURN = 0.25  # a curve that comes back by this share of its range has a peak or a trough
+TURN = 0.15  # a curve that comes back by this share of its range has a peak or a trough
 SLIGHT = 0.05  # of the greatest relevance
 
 

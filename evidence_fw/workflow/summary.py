@@ -69,8 +69,8 @@ def _facts(result: Result) -> Iterator[tuple[str, str]]:
 
 
 def _relevance(result: Result) -> Iterator[str]:
-    several = len(result.targets) > 1
-    for target, values in list(result.target_relevance.items())[:_TARGETS]:
+    several = result.targets_differ
+    for target, values in list(result.target_relevance.items())[: _TARGETS if several else 1]:
         ranked = values.sort_values(ascending=False, kind="stable").items()
         listed = first_few([f"{name} {value:.2f}" for name, value in ranked], 5 if several else 8)
         yield f"to {target}: " * several + listed
