@@ -15,7 +15,9 @@ LANES = 16  # single-precision numbers in a cache line, and in the widest vector
 
 def row_chunks(n_rows: int, numbers_per_row: int, at_least: int = 128) -> Iterator[slice]:
     """Cut the rows into near-equal slices, so that working memory does not grow with them."""
-    n_chunks = -(-n_rows // max(at_least, CHUNK_NUMBERS // max(numbers_per_row, 1)))
+    fitting = CHUNK_NUMBERS // max(numbers_per_row, 1)
+    # More than the usual least number of rows is granted only while it takes little memory.
+    n_chunks = -(-n_rows // max(min(at_least, max(128, 64 * fitting)), fitting))
     unit = LANES if n_rows >= 2 * LANES * n_chunks else 1
     starts = [index * n_rows // n_chunks // unit * unit for index in range(n_chunks)]
     for start, stop in pairwise([*starts, n_rows]):

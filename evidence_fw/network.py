@@ -97,7 +97,9 @@ class Network:
 
     def run(self, weights: Array, fed: Array) -> "Trace":
         """`forward`, for rows that are run many times."""
-        weights, plan = np.ascontiguousarray(weights), self._plan
+        if not weights.flags.carray:  # any other kind of array would be compiled for anew
+            weights = weights.copy()
+        plan = self._plan
         activation = activation_named(self.activation)
         if activation.code:
             work = passes.forward(weights, plan, fed, activation.code)

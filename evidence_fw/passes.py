@@ -84,19 +84,32 @@ def forward(weights: Array, plan: Array, fed: Array, code: int) -> Array:
 
 
 @compiled
+def _is_zero(values: Array) -> bool:
+    count = 0
+    for index in range(len(values)):
+        count += values[index] != 0
+    return count == 0
+
+
+@compiled
 def carried(weights: Array, plan: Array, work: Array, layer: int, deltas: Array) -> Array:
     """Several d/dz of a layer, (k, units, rows), as those of the layer below."""
     own, units, n_rows = _weights_of(weights, plan, layer), plan[layer - 1, 1], deltas.shape[2]
-    links = np.empty((units, len(own)), own.dtype)
-    for unit in range(units):
-        for above in range(len(own)):
-            links[unit, above] = own[above, unit]
     slopes = work[1][plan[layer - 1, 3] :].ravel()
     below = aligned(len(deltas) * units * n_rows, weights).reshape(len(deltas), units * n_rows)
+    below.reshape(below.size).fill(0)
     for k in range(len(deltas)):
-        delta = below[k]
-        delta.fill(0)
-        add_mixes(delta.reshape(units, n_rows), links, deltas[k])
+        # With many outputs, most rows of an identity or of a diagonal curvature are all zero.
+        start, stop = 0, len(own)
+        while start < stop and _is_zero(deltas[k, start]):
+            start += 1
+        while start < stop and _is_zero(deltas[k, stop - 1]):
+            stop -= 1
+        links, delta = np.empty((units, stop - start), own.dtype), below[k]
+        for unit in range(units):
+            for above in range(start, stop):
+                links[unit, above - start] = own[above, unit]
+        add_mixes(delta.reshape(units, n_rows), links, deltas[k][start:stop])
         for index in range(len(delta)):
             delta[index] *= slopes[index]
     return below.reshape(len(deltas), units, n_rows)

@@ -65,6 +65,15 @@ def random_case(name, hidden=(4,), activation="tanh", n_rows=23, seed=0):
     return Model(network, likelihood, prior, network.random_weights(rng)), data
 
 
+def with_direct_columns(model, data):
+    """The first two columns feed the first layer, and the last two the outputs."""
+    rng, likelihood = np.random.default_rng(1), model.likelihood
+    network = replace(model.network, n_inputs=2, direct=(1, 3))
+    prior = make_prior("ard", network, "ab", likelihood.output_names, ["path", "input: c"])
+    prior = replace(prior, alpha=rng.uniform(0.3, 3, len(prior.names)))
+    return Model(network, likelihood, prior, network.random_weights(rng)), data
+
+
 def finite_differences(function, at, step=1e-5):
     """Central differences, with the differentiated axis last."""
     columns = [function(at + move) - function(at - move) for move in step * np.eye(len(at))]

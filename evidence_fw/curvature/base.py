@@ -1,6 +1,7 @@
 """What every form of curvature offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -107,6 +108,10 @@ class Curvature(ABC):
     @abstractmethod
     def posterior(self, model: Model) -> Posterior:
         """Combine `hd` with the model's alpha and beta."""
+
+    def solver(self, model: Model) -> Callable[[Array], Array]:
+        """`inv(H) @ vector`, or near enough to it for a training step."""
+        return self.posterior(model).solve
 
     @abstractmethod
     def stiffness(self, model: Model) -> float:

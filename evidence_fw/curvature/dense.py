@@ -1,19 +1,21 @@
 """The posterior from the full (weights, weights) Hessian."""
 
-from dataclasses import dataclass, replace
+from abc import abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import eigh, solve_triangular
 
-from evidence_fw.arrays import Array, row_chunks
+from evidence_fw.arrays import Array
 from evidence_fw.curvature.base import Curvature, Posterior
-from evidence_fw.curvature.hessian import data_hessian, summed_hessian
+from evidence_fw.curvature.hessian import data_hessian
 from evidence_fw.curvature.sandwich import Sandwich
 from evidence_fw.curvature.triangular import (
     cholesky,
     inverse_diagonal,
     inverse_from_cholesky,
+    solve_each,
     solve_with_cholesky,
 )
 from evidence_fw.model import Model
@@ -22,8 +24,18 @@ from evidence_fw.rows import Data
 
 
 @dataclass(frozen=True)
-class DensePosterior(Posterior):
-    factor: Array  # lower triangular, H = factor @ factor.T
+class MatrixPosterior(Posterior):
+    """What the forms share that hold a Cholesky factor over the weights, or over most of them."""
+
+    factor: Array  # lower triangular
+
+    @abstractmethod
+    def _variances(self) -> Array:
+        """The diagonal of `inv(H)`."""
+
+    def _inverse(self) -> Array:
+        """`inv(H)`, for the weights that `_sandwich` is over."""
+        return inverse_from_cholesky(self.factor)
 
     @property
     def log_determinant(self) -> float:
@@ -32,22 +44,11 @@ class DensePosterior(Posterior):
 
     @cached_property
     def gamma(self) -> Array:
-        prior = self.model.prior
-        return prior.total(1 - prior.precision * inverse_diagonal(self.factor))
-
-    def solve(self, vector: Array) -> Array:
-        return solve_with_cholesky(self.factor, vector)
-
-    def _solve_each(self, vectors: Array) -> Array:
-        return vectors @ inverse_from_cholesky(self.factor)
-
-    def sample(self, n: int, rng: np.random.Generator) -> Array:
-        white = rng.standard_normal((len(self.factor), n))
-        return self.model.weights + solve_triangular(self.factor, white, lower=True, trans="T").T
+        return self.model.prior.total(1 - self.model.prior.precision * self._variances())
 
     @cached_property
     def _sandwich(self) -> Sandwich:
-        return Sandwich(self.model.network, inverse_from_cholesky(self.factor))
+        return Sandwich(self.model.network, self._inverse())
 
     def _output_covariance(self, trace: Trace) -> Array:
         return self._sandwich(trace)
@@ -59,6 +60,24 @@ class DensePosterior(Posterior):
     @property
     def _dtype(self) -> np.dtype:
         return self.factor.dtype
+
+
+@dataclass(frozen=True)
+class DensePosterior(MatrixPosterior):
+    """`H = factor @ factor.T`."""
+
+    def _variances(self) -> Array:
+        return inverse_diagonal(self.factor)
+
+    def solve(self, vector: Array) -> Array:
+        return solve_with_cholesky(self.factor, vector)
+
+    def _solve_each(self, vectors: Array) -> Array:
+        return solve_each(self.factor, vectors)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        white = rng.standard_normal((len(self.factor), n))
+        return self.model.weights + solve_triangular(self.factor, white, lower=True, trans="T").T
 
 
 class Dense(Curvature):
@@ -89,42 +108,6 @@ class Dense(Curvature):
         self.negative_eigenvalues += int((values < -rounding).sum())
         root = vectors * np.sqrt(np.maximum(values, 0))
         return root @ root.T
-
-
-class Summed(Curvature):
-    """The Gauss-Newton `beta*hd` for several betas, without the cost of a matrix for each.
-
-    It passes over the rows again where the betas change, and to share gamma out among them.
-    """
-
-    def __init__(self, model: Model, data: Data) -> None:
-        self.model, self.data, self.matrix = model, data, summed_hessian(model, data)
-
-    def posterior(self, model: Model) -> DensePosterior:
-        if np.array_equal(model.likelihood.scales, self.model.likelihood.scales):
-            h = self.matrix.copy()
-        else:
-            h = summed_hessian(replace(self.model, likelihood=model.likelihood), self.data)
-        h.flat[:: len(h) + 1] += model.prior.precision
-        return DensePosterior(model, cholesky(h))
-
-    def stiffness(self, model: Model) -> float:
-        return float((self.matrix.diagonal() / model.prior.precision).sum())
-
-    def _gamma_by_part(self, posterior: Posterior) -> Array:
-        return gamma_from_leverage(posterior, self.data)
-
-
-def gamma_from_leverage(posterior: Posterior, data: Data) -> Array:
-    """The number of weights that each beta's targets determine: the sum of their leverages."""
-    likelihood = posterior.model.likelihood
-    leverage = np.zeros(likelihood.n_outputs)
-    for chunk in row_chunks(len(data), likelihood.n_outputs**2, at_least=1024):
-        rows = data[chunk]
-        outputs, covariance = posterior.output_moments(rows.x)
-        fisher = likelihood.fisher(outputs, rows)
-        leverage += rows.counts @ np.einsum("nkl,nkl->nk", covariance, fisher)
-    return np.bincount(likelihood.part, leverage)
 
 
 def full_hessian(hd: list[Array], model: Model) -> Array:

@@ -3,11 +3,13 @@
 import numpy as np
 
 from evidence_fw.arrays import Array
+from evidence_fw.curvature.arrow import ArrowPosterior
 from evidence_fw.curvature.base import Curvature, Posterior
 from evidence_fw.curvature.data_space import DataSpace, DataSpacePosterior
-from evidence_fw.curvature.dense import Dense, DensePosterior, Summed
+from evidence_fw.curvature.dense import Dense, DensePosterior
 from evidence_fw.curvature.kronecker import Kronecker, KroneckerPosterior
 from evidence_fw.curvature.split import Split, SplitPosterior, exclusive_columns
+from evidence_fw.curvature.summed import Summed
 from evidence_fw.model import Model
 from evidence_fw.network import Network
 from evidence_fw.rows import Data
@@ -17,6 +19,7 @@ POSTERIORS: dict[str, type[Posterior]] = {
     "dense": DensePosterior,
     "data_space": DataSpacePosterior,
     "kronecker": KroneckerPosterior,
+    "arrow": ArrowPosterior,
     "split": SplitPosterior,
 }
 LARGEST_MATRIX = 4000  # past this side, factorising in every cycle takes too long
@@ -54,8 +57,7 @@ def build_curvature(
     if apart is not None and len(apart):
         return Split(model, data, apart)
     if form == "dense":
-        is_summed = len(model.likelihood.scales) > 1 and not exact
-        return Summed(model, data) if is_summed else Dense.at(model, data, exact)
+        return Dense.at(model, data, exact) if exact else Summed(model, data)
     return DataSpace(model, data) if form == "data_space" else Kronecker(model, data)
 
 

@@ -6,21 +6,20 @@ and nearly so for the one-hot columns of a label with many values, no two of whi
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from evidence_fw.arrays import Array
-from evidence_fw.curvature.base import Curvature, Posterior
-from evidence_fw.curvature.dense import gamma_from_leverage
+from evidence_fw.curvature.dense import MatrixPosterior
 from evidence_fw.curvature.hessian import summed_hessian
 from evidence_fw.curvature.sandwich import Sandwich
+from evidence_fw.curvature.summed import Summed
 from evidence_fw.curvature.triangular import (
     cholesky,
     inverse_diagonal,
-    inverse_from_cholesky,
     solve_with_cholesky,
 )
 from evidence_fw.model import Model
@@ -29,9 +28,10 @@ from evidence_fw.rows import Data
 
 
 @dataclass(frozen=True)
-class SplitPosterior(Posterior):
-    apart: Array  # the inputs that are set apart
-    factor: Array  # lower triangular, of H for all the other weights
+class SplitPosterior(MatrixPosterior):
+    """`factor` is that of H for all the weights but those out of the inputs `apart`."""
+
+    apart: Array
     covariances: Array  # (inputs apart, units, units) of the weights out of each
 
     @cached_property
@@ -40,17 +40,13 @@ class SplitPosterior(Posterior):
 
     @property
     def log_determinant(self) -> float:
-        log_h = 2 * np.log(self.factor.diagonal(), dtype=float).sum()
-        log_h -= np.linalg.slogdet(self.covariances)[1].sum()
-        return float(log_h - np.log(self.model.prior.precision).sum())
+        return super().log_determinant - float(np.linalg.slogdet(self.covariances)[1].sum())
 
-    @cached_property
-    def gamma(self) -> Array:
-        (joint, own), prior = self._places, self.model.prior
-        variance = np.empty(len(prior.group))
-        variance[joint] = inverse_diagonal(self.factor)
-        variance[own] = np.einsum("iuu->iu", self.covariances)
-        return prior.total(1 - prior.precision * variance)
+    def _variances(self) -> Array:
+        (joint, own), variances = self._places, np.empty(len(self.model.weights))
+        variances[joint] = inverse_diagonal(self.factor)
+        variances[own] = np.einsum("iuu->iu", self.covariances)
+        return variances
 
     def solve(self, vector: Array) -> Array:
         (joint, own), solution = self._places, np.empty(len(vector))
@@ -68,25 +64,15 @@ class SplitPosterior(Posterior):
     @cached_property
     def _sandwich(self) -> Sandwich:
         network = self.model.network.without(self.apart)[0]
-        return Sandwich(network, inverse_from_cholesky(self.factor))
+        return Sandwich(network, self._inverse())
 
     def _output_covariance(self, trace: Trace) -> Array:
         first = trace.sensitivities()[0].transpose(2, 0, 1)
         of_units = np.tensordot(trace.inputs[0][self.apart] ** 2, self.covariances, (0, 0))
         return self._sandwich(trace.without(self.apart)) + first @ of_units @ first.swapaxes(1, 2)
 
-    @property
-    def _numbers_per_row(self) -> int:
-        return self.model.network.n_outputs * self.model.network.n_units
 
-    @property
-    def _dtype(self) -> np.dtype:
-        return self.factor.dtype
-
-
-class Split(Curvature):
-    """Holds `beta*hd`. With several betas, it passes over the rows again when they change."""
-
+class Split(Summed):
     def __init__(self, model: Model, data: Data, apart: Array) -> None:
         self.model, self.data, self.apart = model, data, apart
         self.matrix, self.blocks = summed_hessian(model, data, apart), np.zeros(())
@@ -94,24 +80,20 @@ class Split(Curvature):
             of_units = first.transpose(2, 1, 0) @ weighted.transpose(2, 0, 1)
             self.blocks = self.blocks + np.tensordot(squares[apart], of_units, 1)
 
-    def posterior(self, model: Model) -> SplitPosterior:
-        gain = model.likelihood.scales / self.model.likelihood.scales
-        if np.ptp(gain):
-            moved = replace(self.model, likelihood=model.likelihood)
-            return Split(moved, self.data, self.apart).posterior(model)
+    def _measured_at(self, model: Model) -> "Split":
+        return Split(model, self.data, self.apart)
+
+    def _posterior(self, model: Model, gain: float) -> SplitPosterior:
         (joint, own), precision = _places(model.network, self.apart), model.prior.precision
-        h, blocks = float(gain[0]) * self.matrix, gain[0] * self.blocks
+        h, blocks = gain * self.matrix, gain * self.blocks
         h.flat[:: len(h) + 1] += precision[joint]
         np.einsum("iuu->iu", blocks)[...] += precision[own]
-        return SplitPosterior(model, self.apart, cholesky(h), np.linalg.inv(blocks))
+        return SplitPosterior(model, cholesky(h), self.apart, np.linalg.inv(blocks))
 
     def stiffness(self, model: Model) -> float:
         (joint, own), precision = _places(model.network, self.apart), model.prior.precision
         apart = (np.einsum("iuu->iu", self.blocks) / precision[own]).sum()
         return float((self.matrix.diagonal() / precision[joint]).sum() + apart)
-
-    def _gamma_by_part(self, posterior: Posterior) -> Array:
-        return gamma_from_leverage(posterior, self.data)
 
 
 def most_gamma(model: Model, data: Data) -> Array:

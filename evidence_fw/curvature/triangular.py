@@ -17,14 +17,17 @@ from evidence_fw.compiled import compiled
 _TILE = 16
 
 
-def cholesky(matrix: Array) -> Array:
-    """The factor of a matrix that is positive definite but for rounding, in that matrix's place."""
+def cholesky(matrix: Array, scale: Array | None = None) -> Array:
+    """The factor of a matrix that is positive definite but for rounding, in that matrix's place.
+
+    `scale` is the diagonal that the rounding errors came from, if that is not the matrix's own.
+    """
     factor, diagonal, size = np.ascontiguousarray(matrix).T, matrix.diagonal().copy(), len(matrix)
     # Rounding errors scale with the diagonal, so the second attempt covers them for any beta.
     for jitter in (0, 8 * size * np.finfo(matrix.dtype).eps):
         if jitter:
             factor[...] = np.triu(factor) + np.triu(factor, 1).T  # LAPACK left that half alone
-            np.fill_diagonal(factor, (1 + jitter) * diagonal)
+            np.fill_diagonal(factor, diagonal + jitter * (diagonal if scale is None else scale))
         if not _lapack("potrf", b"L", size, factor, size):
             _clear_below_diagonal(factor.T)
             return factor
@@ -51,6 +54,13 @@ def whitened(factor: Array, vectors: Array) -> Array:
         "trtrs", b"L", b"N", b"N", size, len(white), np.asfortranarray(factor), size, white, size
     )
     return white
+
+
+def solve_each(factor: Array, vectors: Array) -> Array:
+    """`vectors @ inv(factor @ factor.T)`."""
+    size, solved = len(factor), np.array(vectors, factor.dtype, order="C")
+    _lapack("potrs", b"L", size, len(solved), np.asfortranarray(factor), size, solved, size)
+    return solved
 
 
 def solve_with_cholesky(factor: Array, vector: Array) -> Array:

@@ -45,14 +45,15 @@ def _without(posterior: Posterior, data: Data) -> tuple[Distribution, Array, Arr
     hat = covariance @ (once[:, None] * likelihood.fisher(mean, data))
     leverage = np.einsum("nkk->n", hat)
     # Only rounding or an approximate curvature can put a row's leverage at one or above.
-    kept = np.eye(mean.shape[1]) - hat / np.maximum(_radius(hat, leverage) + 1e-9, 1)[:, None, None]
+    kept = np.eye(mean.shape[1]) - hat / np.maximum(_radius(hat) + 1e-9, 1)[:, None, None]
     widened = covariance / kept if mean.shape[1] == 1 else np.linalg.solve(kept, covariance)
     move = np.einsum("nkl,nl->nk", widened, pull)
     return likelihood.predictive(mean + move, widened), leverage, (move * pull).sum(axis=1)
 
 
-def _radius(hat: Array, trace: Array) -> Array:
-    """The largest eigenvalue where it may reach one; elsewhere the trace, which bounds it."""
-    radius, doubtful = trace.copy(), trace > 0.999
-    radius[doubtful] = np.abs(np.linalg.eigvals(hat[doubtful])).max(axis=1)
+def _radius(hat: Array) -> Array:
+    """The largest eigenvalue where it may reach one; elsewhere a bound on it."""
+    radius = np.sqrt(np.abs(np.einsum("nkl,nlk->n", hat, hat)))
+    if hat.shape[1] > 1 and (doubtful := radius > 0.999).any():
+        radius[doubtful] = np.abs(np.linalg.eigvals(hat[doubtful])).max(axis=1)
     return radius

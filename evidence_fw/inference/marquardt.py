@@ -28,7 +28,7 @@ class LevenbergMarquardt:
 
     def __call__(self, model: Model, data: Data, curvature: Curvature) -> Model:
         damped = replace(model.prior, alpha=model.prior.alpha + self.damping)
-        solve = curvature.posterior(replace(model, prior=damped)).solve
+        solve = curvature.solver(replace(model, prior=damped))
         dtype, weights = self.gauge.gradient_dtype, model.weights
         objective = Objective(model, data, dtype)
         loss, gradient = objective(weights)

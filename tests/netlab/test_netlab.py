@@ -12,6 +12,14 @@ from evidence_fw import InputError, netlab
 HERE = Path(__file__).parent
 MLPS = ["mlp_linear", "mlp_linear_3_outputs", "mlp_linear_ard", "mlp_logistic", "mlp_softmax"]
 MDNS = ["mdn_1d", "mdn_2d"]
+# Only linear outputs have a beta, and Netlab's logev is wrong for several outputs or groups.
+NOT_SAVED = {
+    "mlp_linear": set(),
+    "mlp_linear_3_outputs": {"logev"},
+    "mlp_linear_ard": {"logev"},
+    "mlp_logistic": {"beta_new"},
+    "mlp_softmax": {"beta_new"},
+}
 
 
 def saved(name):
@@ -43,7 +51,7 @@ def test_evidence_update(name):
     net, x, t, values = saved(name)
     net, gamma, logev = netlab.evidence(net, x, t, 1)
     ours = {"alpha_new": net.alpha, "beta_new": net.beta, "gamma": gamma, "logev": logev}
-    for key in ours.keys() & values.keys():
+    for key in ours.keys() - NOT_SAVED[name]:
         same(ours[key], values[key], 1e-7)
     if name == "mlp_linear_ard":
         assert logev == pytest.approx(-28.1, abs=0.05)
