@@ -17,18 +17,23 @@ from numba.extending import is_jitted
 _REORDERING = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], nogil: bool = True) -> Callable[..., Any]:
     """Compile on first use, keep the code on disk, and let other threads run meanwhile.
 
     Numba keeps the code beside the source or, where that is read-only, in the user's cache folder.
     """
     function.__qualname__ += _stamp_of_imports(function)
-    options: dict[str, Any] = {"nogil": True, "fastmath": _REORDERING, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": nogil, "fastmath": _REORDERING, "error_model": "numpy"}
     options["no_cfunc_wrapper"] = True  # an entry point for C, which would only add to the wait
     kernel = numba.njit(**options)(function)
     with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
         kernel.enable_caching()
     return kernel
+
+
+def compiled_brief(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For calls of a few microseconds, which take less time than handing over Python's lock."""
+    return compiled(function, nogil=False)
 
 
 def _stamp_of_imports(function: Callable[..., Any]) -> str:

@@ -8,10 +8,10 @@ sums in registers. They are quickest on arrays from `aligned`, with a multiple o
 import numpy as np
 
 from evidence_fw.arrays import LANES, Array
-from evidence_fw.compiled import compiled
+from evidence_fw.compiled import compiled, compiled_brief
 
 
-@compiled
+@compiled_brief
 def aligned(size: int, like: Array) -> Array:
     """An empty vector of the type of `like`, which starts on a cache line."""
     spare = np.empty(size + LANES, like.dtype)

@@ -13,8 +13,9 @@ from numba.extending import get_cython_function_address
 
 from evidence_fw.arrays import Array
 from evidence_fw.compiled import compiled
+from evidence_fw.products import add_mixes, aligned
 
-_TILE = 16
+_TILE, _PANEL, _STRIP = 16, 128, 12
 
 
 def cholesky(matrix: Array, scale: Array | None = None) -> Array:
@@ -35,16 +36,15 @@ def cholesky(matrix: Array, scale: Array | None = None) -> Array:
 
 
 def inverse_from_cholesky(factor: Array) -> Array:
-    inverse = np.array(factor, order="F")
-    _lapack("potri", b"L", len(factor), inverse, len(factor))
-    mirror(inverse.T)
-    return inverse.T
+    inverse = _inverted(np.ascontiguousarray(factor.T))
+    _lapack("lauum", b"L", len(factor), inverse, len(factor))
+    mirror(inverse)
+    return inverse
 
 
 def inverse_diagonal(factor: Array) -> Array:
-    root = np.array(factor, order="F")
-    _lapack("trtri", b"L", b"N", len(factor), root, len(factor))
-    return np.vecdot(root.T, root.T)
+    root = _inverted(np.ascontiguousarray(factor.T))
+    return np.vecdot(root, root)
 
 
 def whitened(factor: Array, vectors: Array) -> Array:
@@ -84,6 +84,41 @@ def _substituted(upper: Array, vector: Array) -> Array:
             known += upper[i, j] * work[j]
         solution[i] = work[i] = (work[i] - known) / upper[i, i]
     return solution
+
+
+@compiled
+def _inverted(upper: Array) -> Array:
+    """The inverse of an upper triangle, by back substitution on a panel of columns at a time.
+
+    At a few hundred rows this takes a third to a half of the time of LAPACK's.
+    """
+    size = len(upper)
+    inverse, space = np.zeros((size, size), upper.dtype), aligned(size * _PANEL, upper[0])
+    for end in range(size, 0, -_PANEL):
+        first = max(end - _PANEL, 0)
+        width = -(-(end - first) // _TILE) * _TILE
+        space[: end * width].fill(0)
+        panel = space[: end * width].reshape(end, width)
+        for stop in range(end, 0, -_STRIP):
+            start = max(stop - _STRIP, 0)
+            table = np.empty((stop - start, end - stop), upper.dtype)
+            for i in range(stop - start):
+                for k in range(np.uintp(end - stop)):
+                    table[i, k] = upper[start + i, np.uintp(stop) + k]
+            add_mixes(panel[start:stop], table, panel[stop:])
+            for i in range(stop - 1, start - 1, -1):
+                if i >= first:
+                    panel[i, i - first] -= 1
+                for k in range(i + 1, stop):
+                    share = upper[i, k]
+                    for j in range(width):
+                        panel[i, j] += share * panel[k, j]
+                pivot = -upper[i, i]
+                for j in range(width):
+                    panel[i, j] /= pivot
+                for j in range(np.uintp(end - first)):
+                    inverse[i, np.uintp(first) + j] = panel[i, j]
+    return inverse
 
 
 @compiled

@@ -95,7 +95,7 @@ def maximise_evidence(
     history: list[Cycle] = []
     shown = data
     while True:
-        curvature, outputs = measure(model), model.outputs(data.x)
+        curvature, outputs = measure(model), measure.outputs(model, data)
         posterior = curvature.posterior(model)
         history.append(assess(posterior, outputs, data))
 

@@ -48,6 +48,9 @@ class Gauge:
                 return build_curvature(self.form, model, self.rows, self.exact, apart)
         return curvature
 
+    def outputs(self, model: Model, data: Data) -> Array:
+        return model.with_precision(self.gradient_dtype).outputs(data.x).astype(float, copy=False)
+
     def _apart(self, model: Model) -> Array:
         if not self.pruned_gamma:
             return self.labels

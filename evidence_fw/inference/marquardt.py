@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from evidence_fw.arrays import Array
-from evidence_fw.compiled import compiled
+from evidence_fw.compiled import compiled_brief
 from evidence_fw.curvature import Curvature
 from evidence_fw.inference.gauge import Gauge
 from evidence_fw.model import Model, Objective
@@ -62,7 +62,7 @@ class LevenbergMarquardt:
 # `secants` is a ring of the latest (step, change of gradient), scaled so that their product is one.
 
 
-@compiled
+@compiled_brief
 def _remember(secants: Array, n_known: int, step: Array, old: Array, new: Array) -> bool:
     """Keep a step along which the loss curves upwards."""
     bend = 0.0
@@ -76,7 +76,7 @@ def _remember(secants: Array, n_known: int, step: Array, old: Array, new: Array)
     return True
 
 
-@compiled
+@compiled_brief
 def _uncorrected(gradient: Array, secants: Array, n_known: int) -> tuple[Array, Array]:
     """L-BFGS's first loop: what the secants leave of the gradient, and each one's share of it."""
     rest, shares = gradient.copy(), np.empty(MEMORY)
@@ -88,7 +88,7 @@ def _uncorrected(gradient: Array, secants: Array, n_known: int) -> tuple[Array, 
     return rest, shares
 
 
-@compiled
+@compiled_brief
 def _corrected(
     solved: Array, gradient: Array, secants: Array, n_known: int, shares: Array
 ) -> tuple[Array, float]:
@@ -103,7 +103,7 @@ def _corrected(
     return solved, -0.5 * _dot(gradient, solved)
 
 
-@compiled
+@compiled_brief
 def _dot(left: Array, right: Array) -> float:
     total = 0.0
     for i in range(len(left)):
