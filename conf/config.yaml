@@ -1,12 +1,10 @@
-# A group's file holds only what differs from the defaults, which stand in the estimators,
-# DataSettings and TrackingSettings. `evidence-fw run --show` prints every setting.
+# The schema holds every setting with its default, and a group's file only what differs from it.
+# `evidence-fw run --cfg job` prints the result.
 defaults:
+  - evidence_fw_schema
   - data: sine
   - model: mlp
   - evidence: fast
   - tracking: local
   - _self_
-
-seed: 0 # of the weights; the split has data.split_seed
-output: null # the run's or the sweep's folder; by default one under runs/
-rank_by: log_evidence # how a sweep's table is ordered
+  - experiment: null

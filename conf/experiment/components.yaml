@@ -1,6 +1,10 @@
+# @package _global_
 # How many mixture components the inverse problem needs.
-data: inverse
-model: { name: mdn, hidden: 8, n_members: 1 }
+defaults:
+  - override /data: inverse
+  - override /model: mdn
+
+model: { hidden: 8, n_members: 1 }
 sweep:
   model.n_components: [1, 2, 3, 4, 6]
   seed: [0, 1, 2]

@@ -1,6 +1,6 @@
+# @package _global_
 # The Occam hill: evidence against the number of hidden units.
-data: sine
-model.n_members: 1
+model: { n_members: 1 }
 sweep:
   model.hidden: [1, 2, 4, 8, 16]
   seed: [0, 1, 2]

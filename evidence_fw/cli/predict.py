@@ -45,7 +45,7 @@ def _settings(words: list[str]) -> DataSettings:
     for key, equals, text in (word.partition("=") for word in words):
         if key not in _KEYS or not equals:
             raise InputError(f"predict takes the settings {', '.join(_KEYS)}, but not {key!r}.")
-        values[key.removeprefix("data.")] = parse_values(key, text, False, Path())[0]
+        values[key.removeprefix("data.")] = parse_values(key, text)[0]
     return DataSettings(**values)
 
 

@@ -2,6 +2,8 @@
 
 import argparse
 
+from evidence_fw.workflow.config.options import OPTIONS
+
 EXAMPLES = """\
 examples:
   evidence-fw run                                    a built-in example
@@ -9,6 +11,8 @@ examples:
   evidence-fw run data=inverse model=mdn
   evidence-fw run -m model.hidden=4,8,16 seed=0,1,2  a sweep; run it again to resume
   evidence-fw run -m seed="range(20)" launcher=joblib
+  evidence-fw run -m data.folds=5 model=mlp,sklearn_gp  cross-validation with a baseline
+  evidence-fw run --config-dir conf model=mine       your own Hydra configs
   evidence-fw run study.yaml                         the same settings, from a file
 """
 
@@ -16,26 +20,34 @@ examples:
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="evidence-fw run",
-        usage="%(prog)s [-m] [--show] [STUDY.yaml] [KEY=VALUE ...]",
+        usage="%(prog)s [OPTIONS] [STUDY.yaml] [KEY=VALUE ...]",
         description="Fit a model to a table, write result.nc and log it to MLflow.",
         epilog=EXAMPLES,
+        parents=[OPTIONS],
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over lists of values")
-    parser.add_argument("--show", action="store_true", help="print every setting, and run nothing")
+    parser.add_argument("--show", action="store_true", help="print every setting as a study file")
+    parser.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="print the config")
+    parser.add_argument("--resolve", action="store_true", help="with --cfg: fill in ${...}")
     options, words = parser.parse_known_args(argv)
-    words += ["-m"] * options.multirun
 
-    if options.show:
-        from evidence_fw.workflow.config.request import read_request
-        from evidence_fw.workflow.config.show import as_study
+    from evidence_fw.workflow.config.request import Request
+    from evidence_fw.workflow.config.words import words_given
 
-        print(as_study(read_request(words)), end="")
+    request = Request(words_given(options, words))
+    if options.show or options.cfg:
+        from evidence_fw.workflow.config.show import as_config, as_study
+
+        text = (
+            as_study(request) if options.show else as_config(request, options.cfg, options.resolve)
+        )
+        print(text, end="")
         return 0
+    if not request.is_sweep:
+        from evidence_fw.workflow.single import run_single
 
-    from xarray import Dataset
+        run_single(request)
+        return 0
+    from evidence_fw.workflow.sweep.runner import run_sweep
 
-    from evidence_fw.workflow.api import run
-
-    result = run(*words)
-    return int(isinstance(result, Dataset) and bool((result["status"] != "finished").any()))
+    return int((run_sweep(request)["status"] != "finished").any())

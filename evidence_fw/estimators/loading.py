@@ -5,10 +5,12 @@ from pathlib import Path
 
 import xarray as xr
 
+from evidence_fw.errors import InputError
 from evidence_fw.estimators.base import EvidenceEstimator
 from evidence_fw.estimators.classifier import EvidenceClassifier
 from evidence_fw.estimators.regressors import EvidenceRegressor, MixtureDensityRegressor
 from evidence_fw.results.storage import read_result
+from evidence_fw.results.view import NO_MODEL, Result
 
 _KINDS = {k.__name__: k for k in (EvidenceRegressor, MixtureDensityRegressor, EvidenceClassifier)}
 
@@ -19,6 +21,8 @@ def load(path: str | Path) -> EvidenceEstimator:
 
 
 def from_result(tree: xr.DataTree) -> EvidenceEstimator:
+    if Result(tree).is_baseline:
+        raise InputError(NO_MODEL)
     stored = json.loads(tree.attrs["settings"])
     settings: dict = {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
     return _KINDS[tree.attrs["estimator"]](**settings)._adopt(tree)

@@ -1,6 +1,6 @@
 """Figures, as functions that return matplotlib axes, and the HTML pages made of them."""
 
-from evidence_fw.report.comparison import plot_evidence, plot_held_out, plot_occam
+from evidence_fw.report.comparison import plot_evidence, plot_held_out, plot_occam, plot_scores
 from evidence_fw.report.effect import plot_effect
 from evidence_fw.report.figures import run_figures
 from evidence_fw.report.fit import plot_fit
@@ -21,6 +21,7 @@ __all__ = [
     "plot_occam",
     "plot_posterior",
     "plot_relevance",
+    "plot_scores",
     "plot_spectrum",
     "plot_surface",
     "run_figures",

@@ -23,7 +23,7 @@ from evidence_fw.report.style import (
     prepared,
     span_at_least,
 )
-from evidence_fw.studies.comparison import one_group, over_seeds, setting_names
+from evidence_fw.studies.comparison import HELD_OUT, REPEATS, one_group, over_seeds, setting_names
 from evidence_fw.tables import COLUMNS
 
 MOST_SETTINGS = 20
@@ -32,14 +32,15 @@ MOST_TICKS = 10
 
 def plot_evidence(sweep: xr.Dataset, ax: Axes | None = None, group: int | None = None) -> Axes:
     """Each setting's log evidence: every seed, and their mean."""
-    jobs = one_group(sweep, group)
+    jobs = _with_evidence(sweep, group)
     ax = prepared(ax, "Evidence for each setting", y="log evidence")
     table = _along_x(ax, sweep, jobs)
+    repeat = "split" if table["n_splits"].max() > 1 else "seed"
     places = table.index.get_indexer(setting_names(jobs))
-    ax.plot(table["log_evidence"].to_numpy(), "o-", color=BLUE, ms=4, label="mean over seeds")
-    if table["n_seeds"].max() > 1:
+    ax.plot(table["log_evidence"].to_numpy(), "o-", color=BLUE, ms=4, label=f"mean over {repeat}s")
+    if len(jobs) > setting_names(jobs).nunique():
         seeds = places[places >= 0], jobs["log_evidence"][places >= 0]
-        ax.plot(*seeds, color=GREY, zorder=1, label="one seed", **dots(len(jobs)))
+        ax.plot(*seeds, color=GREY, zorder=1, label=f"one {repeat}", **dots(len(jobs)))
         legend(ax)
     span_at_least(ax.set_ylim, 1)
     return ax
@@ -47,7 +48,7 @@ def plot_evidence(sweep: xr.Dataset, ax: Axes | None = None, group: int | None =
 
 def plot_occam(sweep: xr.Dataset, ax: Axes | None = None, group: int | None = None) -> Axes:
     """Each setting's log Bayes factor against the best, as the sum of fit and Occam factor."""
-    jobs = one_group(sweep, group)
+    jobs = _with_evidence(sweep, group)
     ax = prepared(ax, "Fit against complexity", y="difference from the best setting")
     table = _along_x(ax, sweep, jobs)
     gap, places = table - table.loc[table["log_evidence"].idxmax()], np.arange(len(table))
@@ -68,7 +69,7 @@ def plot_held_out(
 
     The default is the held-out log-likelihood, or leave-one-out if no rows were held out.
     """
-    jobs = one_group(sweep, group).dropna(axis=1, how="all")
+    jobs = _with_evidence(sweep, group).dropna(axis=1, how="all")
     scores = [name for name in COLUMNS if name.startswith(("test", "loo")) and name in jobs]
     score = score or ("test_log_likelihood" if "test_log_likelihood" in jobs else scores[0])
     if score not in scores:
@@ -87,10 +88,29 @@ def plot_held_out(
     return ax
 
 
+def plot_scores(sweep: xr.Dataset, ax: Axes | None = None, group: int | None = None) -> Axes:
+    """Each setting's held-out log-likelihood, baselines too, with its standard error over folds."""
+    table = over_seeds(one_group(sweep, group), sweep.attrs["rank_by"]).head(MOST_SETTINGS)[::-1]
+    if HELD_OUT not in table:
+        raise InputError("This figure needs held-out rows, and the sweep has none.")
+    errors = table[f"{HELD_OUT}_se"].fillna(0)
+    label = "log-likelihood per row" + " ± standard error" * bool(errors.any())
+    ax = prepared(ax, "Held-out score", label)
+    ax.errorbar(table[HELD_OUT], range(len(table)), xerr=errors, fmt="o", color=BLUE, ms=4)
+    ax.set_yticks(range(len(table)), [literal(name or "every job", 32) for name in table.index])
+    return ax
+
+
+def _with_evidence(sweep: xr.Dataset, group: int | None) -> pd.DataFrame:
+    if (jobs := one_group(sweep, group).dropna(subset="log_evidence")).empty:
+        raise InputError("These jobs are all baselines, which have no evidence.")
+    return jobs
+
+
 def _along_x(ax: Axes, sweep: xr.Dataset, jobs: pd.DataFrame) -> pd.DataFrame:
     """Label the x axis by the one setting that varies, or else by rank. Returns them in order."""
     table = over_seeds(jobs, sweep.attrs["rank_by"])
-    varied = [str(name) for name in sweep.dims if name != "seed" and jobs[name].nunique() > 1]
+    varied = [str(name) for name in sweep.dims if name not in REPEATS and jobs[name].nunique() > 1]
     if len(varied) == 1:
         name, values = varied[0], jobs[varied[0]].groupby(setting_names(jobs)).first()
         if pd.api.types.is_numeric_dtype(values):

@@ -5,9 +5,9 @@ import xarray as xr
 from evidence_fw.report import run_tables
 from evidence_fw.report.page import render
 from evidence_fw.report.run_page import opening
-from evidence_fw.report.sweep_page import ranking_table
 from evidence_fw.results.view import Result
-from evidence_fw.studies.comparison import CRITERIA, jobs_table, rank
+from evidence_fw.studies.comparison import jobs_table
+from evidence_fw.studies.ranking import rankings
 
 
 def estimator_html(tree: xr.DataTree) -> str:
@@ -22,6 +22,5 @@ def estimator_html(tree: xr.DataTree) -> str:
 def sweep_html(sweep: xr.Dataset) -> str:
     counts = jobs_table(sweep)["status"].value_counts()
     jobs = ", ".join(f"{count:,} {status}" for status, count in counts.items())
-    caption = f"Ranked by {CRITERIA[sweep.attrs['rank_by']]}."
-    tables = [(caption, ranking_table(sweep, group)) for group in rank(sweep)]
+    tables = [(f"{ranking.heading}.", ranking.table(True)) for ranking in rankings(sweep)]
     return render("notebook.html", title=f"{sweep.attrs['name']} ({jobs})", tables=tables)

@@ -7,7 +7,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from evidence_fw.errors import InputError
 from evidence_fw.report.style import BLUES, INK, ORANGE, TEXT, legend, prepared
-from evidence_fw.studies.comparison import one_group
+from evidence_fw.studies.comparison import REPEATS, one_group
 
 DROPS = np.array([1000, 300, 100, 30, 10, 3, 1])  # nats below the peak
 
@@ -52,8 +52,7 @@ def plot_surface(
 
 def _grid(surface: xr.Dataset) -> xr.DataArray:
     grid = surface["log_evidence"]
-    if "seed" in grid.dims:
-        grid = grid.mean("seed")
+    grid = grid.mean([name for name in REPEATS if name in grid.dims])
     if set(grid.dims) != {"alpha", "beta"} or not all(
         grid[name].dtype.kind in "if" and grid.sizes[name] > 1 for name in grid.dims
     ):

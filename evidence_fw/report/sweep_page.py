@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from evidence_fw.errors import InputError
-from evidence_fw.report.comparison import plot_evidence, plot_held_out, plot_occam
+from evidence_fw.report.comparison import plot_evidence, plot_held_out, plot_occam, plot_scores
 from evidence_fw.report.fit import plot_fit
 from evidence_fw.report.page import provenance, render
 from evidence_fw.report.privacy import without_paths
@@ -15,8 +15,9 @@ from evidence_fw.report.style import page_figure
 from evidence_fw.report.surface import plot_surface
 from evidence_fw.results.storage import read_result
 from evidence_fw.results.view import Result
-from evidence_fw.studies.comparison import CRITERIA, disagreement, jobs_table, over_seeds, rank
-from evidence_fw.tables import Table, tabulate
+from evidence_fw.studies.comparison import HELD_OUT, jobs_table, setting_names
+from evidence_fw.studies.ranking import Ranking, rankings
+from evidence_fw.tables import tabulate
 
 MOST_GROUPS = 4  # with figures; the jobs of the others are listed
 MOST_JOBS = 2000
@@ -26,7 +27,8 @@ SCORES = ("loo_log_likelihood", "test_log_likelihood", "test_rmse", "test_accura
 def sweep_page(sweep: xr.Dataset) -> str:
     """One self-contained HTML page about the Dataset of `open_sweep`."""
     sweep = without_paths(sweep)
-    jobs, tables = jobs_table(sweep), rank(sweep)
+    jobs, ranked = jobs_table(sweep), rankings(sweep)
+    tables = [ranking.jobs for ranking in ranked]
     failed = jobs[jobs["status"] == "failed"].groupby("error", sort=False)["name"]
     failures = failed.agg(**{"first job": "first", "jobs": "size"}).reset_index()
     listed = [
@@ -38,43 +40,35 @@ def sweep_page(sweep: xr.Dataset) -> str:
     return render(
         "sweep.html",
         name=sweep.attrs["name"],
-        criterion=CRITERIA[sweep.attrs["rank_by"]],
+        tags={key: value for key, value in sweep.attrs.items() if key.startswith("tags.")},
         swept={sweep[d].attrs.get("setting", d): sweep[d].values.tolist() for d in sweep.dims},
         counts=jobs["status"].value_counts().to_dict(),
         n_jobs=len(jobs),
         n_groups=len(tables),
-        groups=[_group(sweep, table) for table in tables[:MOST_GROUPS]],
+        groups=[_group(sweep, ranking, n) for n, ranking in enumerate(ranked[:MOST_GROUPS])],
         failures=tabulate(failures, "first job", "jobs", "error", at_most=50),
         every_job=tabulate(every_job, *names, at_most=MOST_JOBS),
     )
 
 
-def ranking_table(sweep: xr.Dataset, jobs: pd.DataFrame) -> Table:
-    """The settings of one group of comparable jobs, best first."""
-    settings = over_seeds(jobs, sweep.attrs["rank_by"])
-    settings = settings.reset_index().assign(rank=range(1, len(settings) + 1))
-    settings["setting"] = settings["setting"].replace("", "every job")
-    terms = "log_evidence", "log_evidence_std", "log_bayes_factor", "log_likelihood", "log_occam"
-    seeds = ["n_seeds"] if len(jobs) > len(settings) else []
-    return tabulate(settings, "rank", "setting", *terms, *SCORES, *seeds)
-
-
-def _group(sweep: xr.Dataset, jobs: pd.DataFrame) -> dict[str, Any]:
-    own = sweep.where(sweep["comparable"] == jobs["comparable"][0], drop=True)
-    best, settings = read_result(jobs["folder"][0]), over_seeds(jobs, sweep.attrs["rank_by"])
-    figures = []
-    if len(settings) > 1:
-        figures += [page_figure(plot_evidence, own), page_figure(plot_occam, own)]
-    if len(jobs) > 1:
-        figures.append(page_figure(plot_held_out, own))
+def _group(sweep: xr.Dataset, ranking: Ranking, number: int) -> dict[str, Any]:
+    own = ranking.jobs.dropna(subset="log_evidence")
+    figures = [page_figure(plot_scores, sweep, group=number)] if ranking.by == HELD_OUT else []
+    plots = [plot_evidence, plot_occam] * (setting_names(own).nunique() > 1)
+    plots += [plot_held_out] * (len(own) > 1)  # type: ignore[list-item]
+    figures += [page_figure(plot, sweep, group=number) for plot in plots]
     with suppress(InputError):  # most sweeps are not over alpha and beta
-        figures.insert(0, page_figure(plot_surface, own.squeeze()))
+        alone = sweep.where(sweep["name"].isin(ranking.jobs["name"].tolist()), drop=True)
+        figures.insert(0, page_figure(plot_surface, alone.squeeze()))
+    # A baseline keeps no model to draw, so the best of the others stands in.
+    order = ranking.settings.index.get_indexer(setting_names(own)).argsort(kind="stable")
+    job = own.iloc[order[0]] if len(own) else ranking.best_job
+    result = Result(read_result(job["folder"]))
     return {
-        "result": Result(best),
-        "best": jobs.iloc[0],
-        "ranking": ranking_table(sweep, jobs),
-        "disagreement": disagreement(jobs),
+        "result": result,
+        "ranking": ranking,
+        "job": job,
         "figures": figures,
-        "fit": page_figure(plot_fit, best),
-        "provenance": provenance(Result(best)),
+        "fit": None if result.is_baseline else page_figure(plot_fit, result.tree),
+        "provenance": provenance(result),
     }

@@ -15,6 +15,10 @@ from evidence_fw.errors import InputError
 from evidence_fw.results.effects import read_effects
 
 T = TypeVar("T")
+NO_MODEL = (
+    "This is a baseline's run. It keeps its scores, for `evidence-fw compare`, but not its model."
+)
+BY_TARGET = "_by_target"  # ends the name of a metric that has a value for each target
 
 
 class _Attribute(Generic[T]):
@@ -62,6 +66,7 @@ class Result:
     config = _Attribute(json.loads, "{}")
     identity = _Attribute(json.loads, "{}")
     notes = _Attribute(json.loads, "[]")
+    tags = _Attribute(json.loads, "{}")
 
     def __init__(self, tree: xr.DataTree) -> None:
         self.tree = tree
@@ -69,6 +74,11 @@ class Result:
     @property
     def is_run(self) -> bool:
         return "config" in self.tree.attrs
+
+    @property
+    def is_baseline(self) -> bool:
+        """A run of another library's estimator, of which only the name and scores are kept."""
+        return self.estimator == "baseline"
 
     @property
     def can_predict(self) -> bool:
@@ -151,7 +161,7 @@ class Result:
 
     @property
     def chosen_model(self) -> str:
-        return str(self.model_shares.index[0])
+        return str(self._fit["model"].item() if self.is_baseline else self.model_shares.index[0])
 
     @property
     def best_network(self) -> int | None:
@@ -222,6 +232,8 @@ class Result:
     @property
     def fit_metrics(self) -> dict[str, float]:
         """The scores that need no rows beyond what an estimator's own result holds."""
+        if self.is_baseline:
+            return {}
         names = "log_evidence", "log_likelihood", "log_occam", "gamma", "n_weights"
         metrics = {name: self.average(name) for name in names}
         metrics["loo_log_likelihood"] = float(self.loo["log_density"].mean())
@@ -234,8 +246,19 @@ class Result:
         """A run's scores, or an estimator's `fit_metrics`."""
         if "metrics" not in self.tree.children:
             return self.fit_metrics
-        scores = self._node("metrics").variables
-        return {str(name): float(value) for name, value in scores.items() if not value.ndim}
+        found: dict[str, float] = {}
+        for name, values in self._node("metrics").data_vars.items():
+            ends = [f"_{target}" for target in self.targets] if values.ndim else [""]
+            names = (str(name).removesuffix(BY_TARGET) + end for end in ends)
+            found |= dict(zip(names, np.ravel(values).tolist(), strict=True))
+        return found
+
+    @property
+    def held_out_log_density(self) -> pd.Series:
+        """Of the held-out rows that a run keeps, by their row in the file."""
+        rows = self._node("evaluation")
+        scores = pd.Series(rows["log_density"].values, rows["file_row"].values)
+        return scores[rows["held_out"].values == 1]
 
     @property
     def evaluation(self) -> xr.Dataset | None:
@@ -259,6 +282,8 @@ class Result:
         return self._node("fit")
 
     def _node(self, name: str) -> xr.Dataset:
+        if self.is_baseline and name not in self.tree.children:
+            raise InputError(NO_MODEL)
         if self.model_only and name not in self.tree.children:
             raise InputError(
                 "This model was saved with only what prediction needs. Use the run's result.nc, "

@@ -1,13 +1,11 @@
 """One run: settings and a table in, a result file out. A result is never overwritten."""
 
-import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
 import pandas as pd
@@ -17,88 +15,61 @@ from filelock import FileLock, Timeout
 from evidence_fw.data.dataset import Dataset
 from evidence_fw.errors import InputError
 from evidence_fw.estimators.workers import Progress
+from evidence_fw.results.runs import TIME, run_result
 from evidence_fw.results.storage import RESULT_FILE, read_result, write_result
+from evidence_fw.results.view import Result
 from evidence_fw.studies.extras import report_nodes
-from evidence_fw.workflow.config import keys
 from evidence_fw.workflow.config.compose import nest
-from evidence_fw.workflow.config.schema import Config
-from evidence_fw.workflow.config.values import label
-from evidence_fw.workflow.evaluation import evaluation_node, metrics_node
+from evidence_fw.workflow.evaluation import kept_rows, scores
+from evidence_fw.workflow.identity import contents, identity, require_same
+from evidence_fw.workflow.job_config import Config
 from evidence_fw.workflow.memory import free_earlier_results
+from evidence_fw.workflow.naming import Title
 
 LOCK_FILE = ".lock"
-_CONTENTS = "the data"
 
 
-def fit(config: Config, dataset: Dataset, name: str, progress: Progress | None) -> xr.DataTree:
+def fit(config: Config, dataset: Dataset, title: Title, progress: Progress | None) -> xr.DataTree:
     """The estimator's own result, with its scores and all that is needed to repeat it."""
     model, start = config.estimator(dataset.task), time.perf_counter()
-    model.fit(dataset.X_train, dataset.y_train, progress=progress)
-    metrics = metrics_node(model, dataset, time.perf_counter() - start)
-
-    tree = model.result_.copy()
-    tree["metrics"], tree["evaluation"] = metrics, evaluation_node(model, dataset)
-    for key, node in report_nodes(model, dataset).items():
-        tree[key] = node
-    loo = tree["loo"].to_dataset()
-    tree["loo"] = loo.assign_coords(file_row=("row", dataset.train_rows[loo["row"].values]))
-    tree.attrs |= {
+    model.fit(dataset.X_train, dataset.y_train, progress=progress, **dataset.train_extras)
+    seconds, fitted = time.perf_counter() - start, Result(model.result_)
+    settings = config.resolved(dataset.task)
+    facts = {
         "id": uuid4().hex,
-        "name": name,
+        "name": title.name,
+        "tags": title.tags,
         "finished": datetime.now(UTC).isoformat(timespec="milliseconds"),
-        "config": json.dumps(nest(config.resolved(dataset.task))),
-        "identity": json.dumps(identity(config, dataset)),
+        "config": nest(settings),
+        "identity": identity(settings, contents(dataset)),
         "data_name": dataset.name,
         "data_hash": dataset.hash,
         "split_hash": dataset.split_hash,
         "target_hash": sha256(pd.util.hash_pandas_object(dataset.y_train).to_numpy()).hexdigest(),
         "n_train": len(dataset.train_rows),
         "n_test": 0 if dataset.X_test is None else len(dataset.X_test),
-        "notes": json.dumps(dataset.notes),
+        "notes": dataset.notes + fitted.notes,
     }
+    metrics = fitted.fit_metrics | {TIME: seconds} | scores(model, dataset)
+    tree = run_result(fitted.tree, metrics, kept_rows(model, dataset), dataset.train_rows, facts)
+    for key, node in ({} if fitted.is_baseline else report_nodes(model, dataset)).items():
+        tree[key] = node
     free_earlier_results(tree)
     return tree
 
 
 def fit_once(
-    folder: Path, config: Config, dataset: Dataset, name: str, progress: Progress | None = None
+    folder: Path, config: Config, dataset: Dataset, title: Title, progress: Progress | None = None
 ) -> xr.DataTree:
     """Fit and write the result, unless the folder has it already. The caller holds the folder."""
     if (folder / RESULT_FILE).exists():
         tree = read_result(folder)
-        require_same(
-            folder, json.loads(tree.attrs.get("identity", "{}")), identity(config, dataset)
-        )
+        wanted = identity(config.resolved(dataset.task), contents(dataset))
+        require_same(folder, Result(tree).identity, wanted)
         return tree
-    tree = fit(config, dataset, name, progress)
+    tree = fit(config, dataset, title, progress)
     write_result(tree, folder / RESULT_FILE)
     return tree
-
-
-def identity(config: Config, dataset: Dataset) -> dict[str, str]:
-    """All that decides a run's numbers. A table counts by its contents, so it may be moved."""
-    settings = config.resolved(dataset.task)
-    return {
-        key: json.dumps(value, ensure_ascii=False) if isinstance(value, float) else label(value)
-        for key, value in settings.items()
-        if not keys.is_path(key) and key != "model.n_jobs"
-    } | {_CONTENTS: f"{dataset.hash} {dataset.split_hash}"}
-
-
-def require_same(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
-    if stored == wanted:
-        return
-    changes = [
-        f"{key} was {stored[key]} and is now {value}"
-        for key, value in wanted.items()
-        if key != _CONTENTS and stored.get(key, value) != value
-    ]
-    if not changes:
-        changes = ["the data has changed" if stored.keys() == wanted.keys() else "other settings"]
-    raise InputError(
-        f"{folder} holds the result of a different run: {'; '.join(changes[:3])}. "
-        "It is left as it is. Choose another output, or delete it first."
-    )
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Repeating a run from its stored config, to see whether the numbers come out the same."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,15 +7,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from evidence_fw.data.dataset import Dataset, load_dataset
+from evidence_fw.data.dataset import Dataset
 from evidence_fw.errors import InputError
+from evidence_fw.results.runs import TIME, differing
 from evidence_fw.results.view import Result
-from evidence_fw.workflow.config.schema import Config
+from evidence_fw.workflow.job_config import Config
+from evidence_fw.workflow.naming import Title
 from evidence_fw.workflow.pipeline import fit
 from evidence_fw.workflow.progress import fit_bar
 from evidence_fw.workflow.summary import lines
-
-_TIME = "fit_seconds"
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,11 @@ class Comparison:
     versions: dict[str, tuple[str, str]]  # then and now, where they differ
 
     def __str__(self) -> str:
-        moved = [f"{k} {a:.10g} -> {b:.10g}" for k, (a, b) in self.metrics.items() if a != b]
+        moved = [
+            f"{name} {a:.10g} -> {b:.10g}"
+            for name, (a, b) in self.metrics.items()
+            if not np.array_equal(a, b, equal_nan=True)
+        ]
         numbers = f"different: {', '.join(moved or self.changed)}" if self.changed else "identical"
         versions = ", ".join(f"{name} {a} -> {b}" for name, (a, b) in self.versions.items())
         facts = {"Data": "the same", "Numbers": numbers, "Versions": versions or "the same"}
@@ -35,44 +38,33 @@ class Comparison:
 
 def rerun(tree: xr.DataTree, changes: Mapping[str, Any] | None = None) -> Comparison:
     """Fit again, writing nothing. `changes` are `data.*` settings, for a table that has moved."""
-    dataset = reload_dataset(tree, changes)
+    dataset, then = reload_dataset(tree, changes), Result(tree)
     with fit_bar() as progress:
-        again = fit(_config(tree), dataset, tree.attrs["name"], progress)
-    then, now = (json.loads(result.attrs["versions"]) for result in (tree, again))
-    old, new = Result(tree).metrics, Result(again).metrics
+        now = Result(fit(Config.from_stored(then.config), dataset, Title(then.name), progress))
+    old, new = then.metrics, now.metrics
+    versions = {name: (v, now.versions.get(name)) for name, v in then.versions.items()}
     return Comparison(
-        changed=_differing(tree, again),
-        metrics={name: (old[name], new[name]) for name in old if name in new and name != _TIME},
-        versions={name: (v, now.get(name)) for name, v in then.items() if v != now.get(name)},
+        changed=differing(tree, now.tree),
+        metrics={name: (old[name], new[name]) for name in old if name in new and name != TIME},
+        versions={name: pair for name, pair in versions.items() if pair[0] != pair[1]},
     )
 
 
 def reload_dataset(tree: xr.DataTree, changes: Mapping[str, Any] | None = None) -> Dataset:
     """The rows that a run was fitted on, read again and checked against its hashes."""
-    settings = replace(_config(tree).data, **(changes or {}))
+    config = Config.from_stored((result := Result(tree)).config)
+    # The task is the run's, whatever today's rule would make of the target.
+    given: dict[str, Any] = {"task": result.task} if result.task == "regression" else {}
+    given |= changes or {}
+    config = replace(config, data=replace(config.data, **given))
     try:
-        dataset = load_dataset(settings)
+        dataset = config.dataset()
     except InputError as error:
         raise InputError(f"{error} If the table has moved, add data.path=NEW_PLACE.") from error
-    if (dataset.hash, dataset.split_hash) != (tree.attrs["data_hash"], tree.attrs["split_hash"]):
-        what = "contents have" if dataset.hash != tree.attrs["data_hash"] else "split has"
+    if (dataset.hash, dataset.split_hash) != (result.data_hash, result.split_hash):
+        what = "contents have" if dataset.hash != result.data_hash else "split has"
         raise InputError(
-            f"{settings.path or settings.example} is not the data of this run: its {what} changed. "
+            f"{config.data.path or dataset.name} is not the data of this run: its {what} changed. "
             "Give the original with data.path=FILE."
         )
     return dataset
-
-
-def _config(tree: xr.DataTree) -> Config:
-    return Config.from_dict(json.loads(tree.attrs["config"]))
-
-
-def _differing(then: xr.DataTree, now: xr.DataTree) -> list[str]:
-    """The numbers that were stored and do not come out bit for bit the same."""
-    return [
-        f"{node}/{name}"
-        for node in ("fit", "history", "loo", "evaluation", "metrics")
-        for name, values in then[node].data_vars.items()
-        if values.dtype.kind == "f" and name != _TIME
-        if name not in now[node] or not np.array_equal(values, now[node][str(name)], equal_nan=True)
-    ]

@@ -6,11 +6,11 @@ from uuid import uuid4
 
 import xarray as xr
 
-from evidence_fw.data.dataset import load_dataset
 from evidence_fw.errors import InputError
 from evidence_fw.results.storage import RESULT_FILE
 from evidence_fw.workflow.config.request import Request
-from evidence_fw.workflow.naming import describe, plain
+from evidence_fw.workflow.job_config import Config
+from evidence_fw.workflow.naming import Title, describe, plain
 from evidence_fw.workflow.pipeline import fit_once, holding
 from evidence_fw.workflow.progress import fit_bar
 from evidence_fw.workflow.summary import lines, nearby, summarise
@@ -20,19 +20,23 @@ from evidence_fw.workflow.tracking.tracker import Tracker
 
 
 def run_single(request: Request) -> xr.DataTree:
-    config, tracker = request.config(), Tracker(request.tracking)
-    dataset = load_dataset(config.data)
+    settings = request.settings({})
+    config, tracker = Config.from_settings(settings), Tracker(request.tracking)
+    dataset = config.dataset()
     config.estimator(dataset.task)
-    folder = request.output or _new_folder(f"{dataset.name}-{config.model}")
-    if is_sweep(folder):
+    typed = (
+        key for key in request.fixed if key.startswith(("model.", "evidence.", "seed", "fold"))
+    )
+    given = describe({key: settings[key] for key in typed if key in settings})
+    title = Title.of(request.common, f"{dataset.name} {config.model} {given}".strip())
+    stem = title.name if request.common["name"] else f"{dataset.name}-{config.model}"
+    if is_sweep(folder := request.output or _new_folder(stem)):
         raise InputError(f"{folder} holds a sweep. Choose another output.")
-    given = {key: value for key, value in request.fixed.items() if key in config.parameters}
-    name = f"{dataset.name} {config.model} {describe(given)}".strip()
 
     with holding(folder):
         was_finished = (folder / RESULT_FILE).exists()
         with fit_bar() as progress:
-            tree = fit_once(folder, config, dataset, name, progress)
+            tree = fit_once(folder, config, dataset, title, progress)
         note = " (already finished, so not fitted again)" if was_finished else ""
         print(summarise(tree))
         print(lines([("Result", nearby(folder / RESULT_FILE) + note)], wrap=False), flush=True)

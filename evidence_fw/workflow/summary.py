@@ -1,6 +1,5 @@
 """A run's result in a few lines of plain text."""
 
-import shlex
 import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,7 +11,7 @@ from evidence_fw.data.names import counted
 from evidence_fw.results.view import Result
 from evidence_fw.studies.effect_words import effect_sentences
 from evidence_fw.studies.findings import committee_text, findings
-from evidence_fw.tables import first_few, formatted, rounded
+from evidence_fw.tables import COLUMNS, first_few, formatted, rounded
 
 _INDENT = 16
 _EFFECTS = 5
@@ -20,7 +19,8 @@ _TARGETS = 6
 
 
 def summarise(tree: xr.DataTree) -> str:
-    return lines(_facts(Result(tree)))
+    result = Result(tree)
+    return lines((_baseline_facts if result.is_baseline else _facts)(result))
 
 
 def lines(facts: Iterable[tuple[str, str]], wrap: bool = True) -> str:
@@ -35,10 +35,6 @@ def lines(facts: Iterable[tuple[str, str]], wrap: bool = True) -> str:
 def nearby(path: Path) -> str:
     """The path from the working folder, if it lies within it."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
-def command(*words: str) -> str:
-    return shlex.join(["evidence-fw", *words])
 
 
 def _facts(result: Result) -> Iterator[tuple[str, str]]:
@@ -66,6 +62,20 @@ def _facts(result: Result) -> Iterator[tuple[str, str]]:
     if len(strongest := result.influential.index[:5]):
         yield "Influential", f"rows {first_few(list(strongest))} of the table, strongest first"
     yield from (("Warning", message) for message in result.warnings)
+
+
+def _baseline_facts(result: Result) -> Iterator[tuple[str, str]]:
+    rows = f"{counted(result.n_train, 'training row')}, {result.n_test:,} held out"
+    yield "Data", f"{result.data_name}: {result.task} of {first_few(result.targets)}; {rows}"
+    yield from (("", note) for note in result.notes)
+    yield "Model", f"{result.chosen_model}, as a baseline: its scores are kept, but not the model"
+    part, label = ("test", "Held out") if result.n_test else ("train", "Training rows")
+    names = {"log_likelihood": "per_row"} | {n: n for n in ("rmse", "accuracy", "coverage_90")}
+    found = {shown: result.metrics.get(f"{part}_{name}") for name, shown in names.items()}
+    yield (
+        label,
+        ", ".join(f"{COLUMNS[k][0]} {formatted(k, v)}" for k, v in found.items() if v is not None),
+    )
 
 
 def _relevance(result: Result) -> Iterator[str]:

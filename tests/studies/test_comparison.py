@@ -6,7 +6,8 @@ import xarray as xr
 from evidence_fw import InputError
 from evidence_fw.report import plot_evidence, plot_held_out, plot_occam
 from evidence_fw.report.style import figure_of
-from evidence_fw.studies.comparison import compare, jobs_table, over_seeds
+from evidence_fw.studies import compare
+from evidence_fw.studies.comparison import jobs_table, over_seeds
 
 
 @pytest.fixture

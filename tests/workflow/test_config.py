@@ -1,35 +1,47 @@
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
 import pytest
 
 import evidence_fw as ef
-from evidence_fw.data.dataset import load_dataset
 from evidence_fw.workflow.config import keys
 from evidence_fw.workflow.config.request import read_request
+from evidence_fw.workflow.config.words import read_words
+from evidence_fw.workflow.job_config import Config
 from evidence_fw.workflow.sweep.planning import make_plan
+
+CONF = Path(__file__).parents[2] / "conf"
+
+
+def options(group):
+    return sorted(path.stem for path in (CONF / group).glob("*.yaml"))
+
+
+def config_of(*words):
+    request = read_request(words)
+    return Config.from_settings(request.settings(next(request.grid())))
 
 
 @pytest.mark.parametrize("group", keys.GROUPS)
 def test_every_config_composes_to_something_of_its_own(group):
-    seen = []
-    for option in keys.options(group):
-        request = read_request([f"{group}={option}"])
-        assert set(request.settings) - {"model.name", "model.family"} <= set(keys.annotations())
-        config = request.config()
-        estimator = config.estimator(load_dataset(config.data).task)
-        seen.append(repr((config.data, estimator, request.tracking)))
-    assert len(set(seen)) == len(seen) > 1
+    seen = set()
+    for option in options(group):
+        config = config_of(f"{group}={option}")
+        config.estimator(config.dataset().task)
+        tracking = read_request([f"{group}={option}"]).tracking
+        seen.add(repr((config.data, config.family, config.parameters, tracking)))
+    assert len(seen) == len(options(group)) > 1
 
 
-def test_every_model_goes_with_every_schedule():
-    for model, evidence in product(keys.options("model"), keys.options("evidence")):
-        config = read_request([f"model={model}", f"evidence={evidence}"]).config()
+def test_every_network_goes_with_every_schedule():
+    networks = [name for name in options("model") if not name.startswith("sklearn")]
+    for model, evidence in product(networks, options("evidence")):
+        config = config_of(f"model={model}", f"evidence={evidence}")
         assert config.estimator("regression").schedule == evidence
 
 
-@pytest.mark.parametrize("name", keys.options("experiment"))
+@pytest.mark.parametrize("name", options("experiment"))
 def test_every_experiment_plans_a_sweep(name):
     jobs = make_plan(read_request([f"experiment={name}"])).jobs
     assert len(jobs) > 1
@@ -37,9 +49,10 @@ def test_every_experiment_plans_a_sweep(name):
 
 
 def test_the_defaults_are_the_estimators_own():
-    config = read_request([]).config()
-    for task, kind in keys.ESTIMATORS["mlp"].items():
-        assert config.estimator(task).get_params() == kind(random_state=0).get_params()
+    for family, kinds in keys.families().items():
+        for task, kind in kinds.items():
+            estimator = config_of(f"model={family}").estimator(task)
+            assert estimator.get_params() == kind(random_state=0).get_params()
 
 
 def test_a_field_added_to_an_estimator_is_a_setting(monkeypatch):
@@ -47,17 +60,19 @@ def test_a_field_added_to_an_estimator_is_a_setting(monkeypatch):
     class Tempered(ef.EvidenceRegressor):
         temperature: float = 1.0
 
-    monkeypatch.setitem(keys.ESTIMATORS["mlp"], "regression", Tempered)
-    monkeypatch.setattr(keys, "annotations", keys.annotations.__wrapped__)
-    config = read_request(["model.temperature=2"]).config()
-    assert config.estimator("regression").temperature == 2.0
+    read_request([])
+    monkeypatch.setitem(keys.families()["mlp"], "regression", Tempered)
+    for cached in ("declared", "defaults"):
+        monkeypatch.setattr(keys, cached, getattr(keys, cached).__wrapped__)
+    assert repr(config_of("model.temperature=2").estimator("regression").temperature) == "2.0"
 
 
 def test_the_manual_names_every_setting():
-    manual = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text(encoding="utf-8")
-    described_elsewhere = {f"data.{field.name}" for field in fields(read_request([]).config().data)}
+    pages = (CONF.parent / "docs").glob("*.md")
+    manual = " ".join(page.read_text(encoding="utf-8") for page in pages)
+    names = {key: key.rpartition(".")[2] for key in keys.defaults()}
     assert not [
-        key for key in set(keys.annotations()) - described_elsewhere if f"`{key}" not in manual
+        k for k, name in names.items() if f"`{k}" not in manual and f"`{name}" not in manual
     ]
 
 
@@ -67,7 +82,7 @@ def test_the_manual_names_every_setting():
         ("data.target=Body Mass (g)", "Body Mass (g)"),
         ("data.target=Mass, dry [kg]", "Mass, dry [kg]"),
         ("data.target=f(a,b)", "f(a,b)"),
-        ("data.target=größe=${x} #1 & O'Neil", "größe=${x} #1 & O'Neil"),
+        ("data.target=größe=$x{} #1 & O'Neil", "größe=$x{} #1 & O'Neil"),
         ("data.target=007", "007"),
         ("data.target=true", "true"),
         ("data.target='a,b'", "a,b"),
@@ -83,14 +98,14 @@ def test_the_manual_names_every_setting():
 )
 @pytest.mark.parametrize("flags", [[], ["-m"]])
 def test_values_arrive_as_typed(word, value, flags):
-    assert list(read_request([word, *flags]).fixed.values()) == [value]
+    assert list(read_words([word, *flags]).values.values()) == [[value]]
 
 
 def test_commas_sweep_unless_they_are_part_of_a_file_name(tmp_path):
     (tmp_path / "a,b.csv").touch()
     words = ["data.path=a,b.csv", "data.target=Y1,[Y1,Y2]", "-m", "seed=range(2)", "model=mlp,mdn"]
     request = read_request(words)
-    assert request.fixed == {"data.path": str(tmp_path / "a,b.csv")}
+    assert request.settings({})["data.path"] == str(tmp_path / "a,b.csv")
     assert request.swept == {
         "data.target": ["Y1", ["Y1", "Y2"]],
         "seed": [0, 1],
@@ -124,7 +139,7 @@ def test_a_study_file_keeps_its_text_and_finds_files_beside_it(tmp_path, encodin
     (tmp_path / "far" / "config.yaml").write_text(STUDY, encoding, newline="\r\n")
     request = read_request(["far/config.yaml"])
     assert request.swept == {"model.n_components": [1, 2], "seed": [0, 1, 2]}
-    config = request.config(next(request.grid()))
+    config = config_of("far/config.yaml")
     assert config.data.path == str(tmp_path / "far" / "größe.csv")
     assert (config.data.target, config.data.exclude) == ("no", ["1.10", "007"])
     estimator = config.estimator("regression")

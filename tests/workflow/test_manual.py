@@ -22,7 +22,7 @@ def test_the_examples_run(cli, page, monkeypatch, store_uri):
         elif language == "yaml":
             name = text.split()[1]
             Path(name).write_text(text, "utf-8")
-            Launcher(read_request([name]).settings)
+            Launcher(read_request([name]))
         else:
             for _, command, *words in map(shlex.split, text.splitlines()):
                 done = cli(command, *words, *["tracking=off"] * (command == "run"))

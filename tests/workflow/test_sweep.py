@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -12,7 +13,8 @@ import xarray as xr
 from commands import PROGRAM, SMALL, is_alive, wait_until
 
 import evidence_fw as ef
-from evidence_fw.studies.comparison import disagreement, rank
+from evidence_fw.studies.comparison import rank
+from evidence_fw.studies.ranking import disagreement
 from evidence_fw.workflow import memory
 from evidence_fw.workflow.pipeline import holding
 
@@ -43,8 +45,7 @@ def test_a_sweep_opens_along_its_settings_with_failures_in_place(cli):
     assert "hidden must be" in sweep["error"].sel(hidden=0, seed=6).item()
 
     assert done.status == 1
-    ranked = [line.split()[1] for line in done.out.splitlines() if "tanh" in line]
-    assert ranked == ["4", "4", "1", "1"]
+    assert re.findall(r"(?m)^ +\d  (\S+)", done.out) == ["hidden=4", "hidden=1"]
     assert "Failed (2): hidden=0 seed=5; hidden=0 seed=6" in done.out
 
 
@@ -143,7 +144,8 @@ def test_the_result_file_has_the_last_word():
 @pytest.mark.parametrize(
     ("varied", "n_groups"),
     [
-        ("data.split_seed=0,1", 2),
+        ("data.split_seed=0,1", 1),
+        ("data.test_fraction=0.2,0.3", 2),
         ("data.target=y,relevant", 2),
         ("evidence.hessian=gauss_newton,exact", 2),
         ("data.inputs=relevant,[relevant,irrelevant]", 1),
@@ -189,24 +191,28 @@ def test_a_killed_sweep_resumes_and_equals_an_uninterrupted_one(cli, store):
     xr.testing.assert_equal(numbers(ef.open_sweep("out")), numbers(straight))
 
 
-# Workers import this at start-up. It stands for the system killing one job for its memory.
-DIE_ON_SEED_1 = """
-import os, sys
-def watch(event, arguments):
-    if event == "os.rename" and "seed=1" in str(arguments[1]) and "result.nc" in str(arguments[1]):
-        os.kill(os.getpid(), 9)
-sys.addaudithook(watch)
+PEERS = """
+import os
+from sklearn.linear_model import BayesianRidge
+
+class Fatal(BayesianRidge):
+    def __init__(self, random_state=None):
+        super().__init__()
+        self.random_state = random_state
+
+    def fit(self, X, y):
+        if self.random_state == 1:  # as the system kills a job for its memory
+            os.kill(os.getpid(), 9)
+        return super().fit(X, y)
 """
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs signals")
-def test_a_job_that_takes_its_worker_down_stops_no_other(tmp_path):
-    Path("sitecustomize.py").write_text(DIE_ON_SEED_1)
-    words = [*PROGRAM, "run", *UNTRACKED, "seed=range(4)", *WORKERS]
-    done = subprocess.run(
-        words, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True
-    )
+def test_a_job_that_takes_its_worker_down_stops_no_other():
+    Path("peers.py").write_text(PEERS)
+    words = ["-m", "model.regressor._target_=peers.Fatal", "seed=range(3)", "tracking=off"]
+    done = subprocess.run([*PROGRAM, "run", *words, "output=out", *WORKERS], capture_output=True)
     sweep = ef.open_sweep("out")
-    assert sweep["status"].values.tolist() == ["finished", "failed", "finished", "finished"]
+    assert sweep["status"].values.tolist() == ["finished", "failed", "finished"]
     assert "killed" in sweep["error"].sel(seed=1).item()
     assert b"Traceback" not in done.stderr

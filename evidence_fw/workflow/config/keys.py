@@ -1,105 +1,99 @@
-"""Which settings exist. They are read off the dataclasses that hold their defaults."""
+"""Which settings exist: a structured config, made from the dataclasses that hold the defaults."""
 
 import difflib
-from dataclasses import fields
+from dataclasses import fields, make_dataclass
 from functools import cache
-from importlib.resources import files
-from typing import Any, get_args
+from typing import Any
+
+from omegaconf import MISSING
 
 from evidence_fw.data.settings import DataSettings
 from evidence_fw.errors import InputError
-from evidence_fw.estimators import EvidenceClassifier, EvidenceRegressor, MixtureDensityRegressor
 from evidence_fw.workflow.tracking.settings import TrackingSettings
 
-ESTIMATORS: dict[str, dict[str, Any]] = {
-    "mlp": {"regression": EvidenceRegressor, "classification": EvidenceClassifier},
-    "mdn": {"regression": MixtureDensityRegressor},
-}
 GROUPS = ("data", "model", "evidence", "tracking")
+COMMON = {"output": None, "name": None, "tags": None, "rank_by": "auto"}  # to a sweep's jobs
+BASELINE = {"regression": "model.regressor", "classification": "model.classifier"}
+# These may hold keys of their own: a `_target_` and its arguments, or the tags' names.
+OPEN = ("data.generator", "model.likelihood", "model.activation", *BASELINE.values(), "tags")
 
 # An estimator's other parameters describe the model.
 _EVIDENCE = ("schedule", "hessian", "curvature", "optimizer", "max_cycles", "alpha", "beta")
-_HYDRA_SPELLINGS = {
-    "hydra/launcher": "launcher",
-    "hydra.launcher.": "launcher.",
-    "hydra.run.dir": "output",
-    "hydra.sweep.dir": "output",
-}
-
-
-def key_of(parameter: str) -> str:
-    """The setting that gives an estimator's parameter."""
-    if parameter == "random_state":
-        return "seed"
-    return f"{'evidence' if parameter in _EVIDENCE else 'model'}.{parameter}"
+_OWN = {"seed": 0, "fold": None, "data.generator": None, "model.name": None, "model.family": "mlp"}
 
 
 @cache
-def annotations() -> dict[str, Any]:
-    """Every setting's key, with its type."""
-    kinds = [kind for by_task in ESTIMATORS.values() for kind in by_task.values()]
-    return (
-        dict.fromkeys((*GROUPS, "experiment", "launcher", "rank_by"), str)
-        | {"output": str | None}
-        | {f"data.{field.name}": field.type for field in fields(DataSettings)}
-        | {key_of(field.name): field.type for kind in kinds for field in fields(kind)}
-        | {f"tracking.{field.name}": field.type for field in fields(TrackingSettings)}
-    )
+def families() -> dict[str, dict[str, Any]]:
+    """The estimators by `model.family` and task."""
+    from evidence_fw import estimators as own  # slow, so not before a command has been checked
+
+    return {
+        "mlp": {"regression": own.EvidenceRegressor, "classification": own.EvidenceClassifier},
+        "mdn": {"regression": own.MixtureDensityRegressor},
+    }
 
 
-def checked_key(typed: str) -> str:
-    """The key's own spelling, or an error that suggests one."""
-    key = typed.strip().lstrip("+")
-    for spelling, own in _HYDRA_SPELLINGS.items():
-        key = key.replace(spelling, own)
-    if key.removesuffix(".name") in (*GROUPS, "launcher"):
-        return key.removesuffix(".name")
-    if key in annotations() or key.startswith("launcher."):
-        return key
-    elsewhere = [known for known in annotations() if short_name(known) == short_name(key).lower()]
-    close = elsewhere or difflib.get_close_matches(key.lower(), annotations(), n=1)
-    hint = f"Did you mean {close[0]}?" if close else "`evidence-fw run --show` lists them."
-    raise InputError(f"There is no setting {typed!r}. {hint}")
+def parameters(kind: Any) -> dict[str, Any]:
+    """An estimator's fields, by the setting that gives each. A run has no earlier fit to go on."""
+    named = {f"{'evidence' if f.name in _EVIDENCE else 'model'}.{f.name}": f for f in fields(kind)}
+    named.pop("model.warm_start", None)
+    return {"seed": named.pop("model.random_state")} | named
 
 
-def short_name(key: str) -> str:
-    return key.rpartition(".")[2]
+@cache
+def declared() -> dict[str, Any]:
+    """The dataclass field behind each setting that has one. Estimators may differ on a default."""
+    found = {f"data.{field.name}": [field] for field in fields(DataSettings)}
+    for kind in (kind for by_task in families().values() for kind in by_task.values()):
+        for key, field in parameters(kind).items():
+            found.setdefault(key, []).append(field)
+    return found | {f"tracking.{field.name}": [field] for field in fields(TrackingSettings)}
 
 
-def admits(key: str, kind: type) -> bool:
-    """Whether the setting's type names `kind`. A launcher converts its settings from text."""
-    annotation = annotations().get(key, Any)
-    return kind in (get_args(annotation) or [annotation])
+@cache
+def defaults() -> dict[str, Any]:
+    own = {
+        key: first.default if all(field.default == first.default for field in others) else MISSING
+        for key, (first, *others) in declared().items()
+    }
+    return own | _OWN | dict.fromkeys(BASELINE.values()) | COMMON
 
 
-def takes_text(key: str) -> bool:
-    return not any(admits(key, kind) for kind in (int, float, bool))
+def schema() -> dict[str, Any]:
+    """The node under every config. The dataclasses check the values, with better messages."""
+    return {key: value for key, value in defaults().items() if "." not in key} | {
+        group: make_dataclass(group, [(k, Any, v) for k, v in section(defaults(), group).items()])
+        for group in GROUPS
+    }
 
 
-def takes_names(key: str) -> bool:
-    """Whether the setting takes one piece of text or a list of them."""
-    return takes_text(key) and annotations().get(key) not in (str, str | None)
+def section(flat: dict[str, Any], group: str) -> dict[str, Any]:
+    """One group's settings, without the group's name."""
+    prefix = f"{group}."
+    return {key.removeprefix(prefix): v for key, v in flat.items() if key.startswith(prefix)}
 
 
-def is_path(key: str) -> bool:
-    return key == "output" or (key.startswith("data.") and key.endswith("path"))
+def is_known(key: str) -> bool:
+    """Whether the key is a setting, or lies within one, as a generator's arguments do."""
+    return key in defaults() or key.startswith(tuple(f"{known}." for known in OPEN))
 
 
-def shapes_the_fit(key: str) -> bool:
-    """Whether the setting belongs to a job, rather than to how jobs are run and recorded."""
-    return key.partition(".")[0] in ("data", "model", "evidence", "seed")
+def is_common(key: str) -> bool:
+    """Whether the setting says how jobs are run and recorded, rather than what they fit."""
+    return key.partition(".")[0] in (*COMMON, "tracking", "launcher", "hydra", "experiment")
 
 
-def options(group: str) -> list[str]:
-    """The files of a config group, without their suffix."""
-    names = (file.name for file in (files("evidence_fw.conf") / group).iterdir())
-    return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
-
-
-def checked_option(group: str, option: Any) -> str:
-    if option not in options(group):
-        hint = " For a table of your own, set data.path." if group == "data" else ""
-        raise InputError(
-            f"{group} must be one of {', '.join(options(group))}; got {option or ''!r}.{hint}"
+def unknown(key: str) -> InputError:
+    name = key.rpartition(".")[2].lower()
+    close = [known for known in defaults() if known.rpartition(".")[2] == name]
+    if name == "_target_":
+        close = [f"{'data.generator' if key.startswith('data') else 'model.regressor'}._target_"]
+    close = close or difflib.get_close_matches(key.lower(), [*defaults(), *GROUPS, "launcher"], 1)
+    if key in (*GROUPS, "launcher", "experiment"):
+        return InputError(f"In a Hydra config, choose the {key} in the defaults list.")
+    if key == "defaults":
+        return InputError(
+            "A defaults list is for a Hydra config: use --config-dir and --config-name."
         )
-    return option
+    hint = f"Did you mean {close[0]}?" if close else "`evidence-fw run --show` lists them."
+    return InputError(f"There is no setting {key!r}. {hint}")

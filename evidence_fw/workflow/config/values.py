@@ -1,36 +1,61 @@
-"""The text after `key=`. Numbers follow Hydra's grammar; names and paths stay as typed."""
+"""The text after `key=`. Names and paths stay as typed; all else follows Hydra's grammar."""
 
 import os
-from pathlib import Path
-from typing import Any
+import re
+from dataclasses import fields
+from itertools import islice
+from typing import Any, get_args
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import QuotedString
+from hydra.core.override_parser.types import Glob, QuotedString
 from hydra.errors import HydraException
 
+from evidence_fw.data.settings import DataSettings
 from evidence_fw.errors import InputError
-from evidence_fw.workflow.config import keys
+
+MOST_JOBS = 10_000
+
+_DATA = {f"data.{field.name}": field.type for field in fields(DataSettings)}
+LISTS = {"tags", "hydra.searchpath", "launcher.setup"} | {k for k in _DATA if _DATA[k] is Any}
+_TEXTS = {"output", "name", "tracking.uri", "tracking.experiment", *LISTS} | {
+    key for key, kind in _DATA.items() if str in (kind, *get_args(kind))
+}
 
 
-def parse_values(key: str, text: str, sweeping: bool, base: Path) -> list[Any]:
-    """The one value that `text` gives, or the several of a sweep. Paths start from `base`."""
-    if not keys.takes_text(key):
-        return _parse_numbers(key, text)
-    may_vary = sweeping or key in keys.GROUPS
-    is_one_file = keys.is_path(key) and os.path.exists(absolute(text, base))  # noqa: PTH110
-    pieces = _split(text) if may_vary and keys.shapes_the_fit(key) and not is_one_file else [text]
+def takes_text(key: str) -> bool:
+    return key in _TEXTS or key.startswith(("launcher.", "tags."))
+
+
+def is_path(key: str) -> bool:
+    return key in ("output", "data.path", "data.test_path")
+
+
+def parse_values(key: str, text: str, sweeping: bool = False) -> list[Any]:
+    """The one value that `text` gives, or the several of a sweep."""
+    if not takes_text(key):
+        return _by_hydra(key, text)
+    if is_path(key) and os.path.exists(os.path.expanduser(text)):  # noqa: PTH110, PTH111
+        return [literal(text)]
+    pieces = _split(text) if sweeping and key in _DATA else [text]
     # A comma before a space is punctuation, as in "Mass, dry", and a lone one is a delimiter.
     if not all(pieces) or any(piece.startswith(" ") for piece in pieces):
         pieces = [text]
-    return [_parse_text(key, piece, base) for piece in pieces]
+    return [_as_typed(key, piece) for piece in pieces]
 
 
-def absolute(path: str, base: Path) -> str:
-    return str(base.absolute() / os.path.expanduser(path))  # noqa: PTH111
+def literal(value: Any) -> Any:
+    """The value with every `${` escaped, so that OmegaConf reads it as text."""
+    if isinstance(value, dict):
+        return {key: literal(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(literal, value))
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def label(value: Any) -> str:
     """A value as it would be typed."""
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{key}:{label(value[key])}' for key in sorted(value))}}}"
     if isinstance(value, list | tuple):
         return f"[{','.join(map(label, value))}]"
     if value is None or isinstance(value, bool):
@@ -38,12 +63,12 @@ def label(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
-def _parse_numbers(key: str, text: str) -> list[Any]:
+def _by_hydra(key: str, text: str) -> list[Any]:
     try:
         override = OverridesParser.create().parse_override(f"value={text.strip() or 'null'}")
-        values = list(
-            override.sweep_iterator() if override.is_sweep_override() else [override.value()]
-        )
+        if not override.is_sweep_override() or isinstance(override.value(), Glob):
+            return [override.value()]
+        values = list(islice(override.sweep_iterator(), MOST_JOBS + 1))
     except HydraException as error:
         raise InputError(
             f"{key}={text} is not a number, a word, a list such as [16,16], "
@@ -51,27 +76,23 @@ def _parse_numbers(key: str, text: str) -> list[Any]:
         ) from error
     if not values:
         raise InputError(f"{key}={text} gives no values.")
-    return [_plain(key, value) for value in values]
+    return list(map(_plain, values))
 
 
-def _plain(key: str, value: Any) -> Any:
+def _plain(value: Any) -> Any:
     if isinstance(value, list):
-        return [_plain(key, item) for item in value]
-    if isinstance(value, dict) or (isinstance(value, bool) and not keys.admits(key, bool)):
-        raise InputError(f"{key} cannot be {label(value)}.")
-    if isinstance(value, QuotedString):
-        return value.text
-    # 1 and 1.0 are one setting, and 0.1 + 0.2 in a range is 0.3.
-    is_real = type(value) in (int, float) and keys.admits(key, float)
-    return float(f"{value:.15g}") if is_real else value
+        return list(map(_plain, value))
+    if isinstance(value, float):  # 0.1 + 0.2 in a range is 0.3
+        return float(f"{value:.15g}")
+    return value.text if isinstance(value, QuotedString) else value
 
 
-def _parse_text(key: str, text: str, base: Path) -> Any:
+def _as_typed(key: str, text: str) -> Any:
     if text in ("", "null"):
         return None
-    if keys.takes_names(key) and text.startswith("[") and text.endswith("]"):
+    if key in LISTS and text[0] + text[-1] == "[]":
         return [_unquoted(item.strip()) for item in _split(text[1:-1]) if item.strip()]
-    return absolute(_unquoted(text), base) if keys.is_path(key) else _unquoted(text)
+    return _unquoted(text)
 
 
 def _split(text: str) -> list[str]:
@@ -86,11 +107,10 @@ def _split(text: str) -> list[str]:
             pieces.append("")
             continue
         else:
-            depth += (character in "([") - (character in ")]")
+            depth += (character in "([{") - (character in ")]}")
         pieces[-1] += character
     return pieces
 
 
 def _unquoted(text: str) -> str:
-    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
-    return text[1:-1] if is_quoted else text
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text

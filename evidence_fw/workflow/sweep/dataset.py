@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from evidence_fw.workflow.naming import short_names
 from evidence_fw.workflow.sweep.plan import Plan
 
 # Present even before any job has finished.
@@ -14,11 +15,20 @@ _CORE_METRICS = ("log_evidence", "loo_log_likelihood")
 def open_sweep(folder: str | Path) -> xr.Dataset:
     """Every job of a sweep, finished or not, along the settings that were swept.
 
-    A dimension has its setting's last name: `model.hidden` gives `hidden`. The variables are the
-    runs' metrics (`log_evidence`, `loo_log_likelihood`, `test_rmse`...), NaN for an unfinished job,
-    and the texts `status` (finished, failed or pending), `error`, `name`, `folder`, `chosen` (the
-    model), `approximation` and `comparable`. Jobs may be ranked together only where `comparable`
-    is equal: they then share their data, split and approximation.
+    Parameters
+    ----------
+    folder : str or Path
+        The sweep's folder. It may still be running.
+
+    Returns
+    -------
+    xarray.Dataset
+        A dimension has its setting's last name: `model.hidden` gives `hidden`, and `data.folds`
+        gives `fold`. The variables are the runs' metrics (`log_evidence`, `loo_log_likelihood`,
+        `test_rmse`...), NaN for an unfinished job, and the texts `status` (finished, failed or
+        pending), `error`, `name`, `folder`, `chosen` (the model), `approximation` and `comparable`,
+        which is equal for jobs that share their data, split and approximation. A baseline's one
+        job is repeated along the settings that it does not have.
     """
     plan = Plan.read(folder)
     outcomes = [plan.outcome(job) for job in plan.jobs]
@@ -32,10 +42,11 @@ def open_sweep(folder: str | Path) -> xr.Dataset:
     for text in ("error", "chosen", "approximation", "comparable"):
         columns[text] = [getattr(outcome, text) for outcome in outcomes]
 
-    dimensions = {key.rpartition(".")[2]: key for key in plan.dimensions}
-    shape = [len(values) for values in plan.dimensions.values()]
+    names = short_names(plan.dimensions)
+    cells = np.reshape(plan.cells, [len(values) for values in plan.dimensions.values()])
     return xr.Dataset(
-        {name: (list(dimensions), np.reshape(column, shape)) for name, column in columns.items()},
-        coords={d: (d, plan.dimensions[key], {"setting": key}) for d, key in dimensions.items()},
-        attrs={"name": plan.name, "rank_by": plan.rank_by},
+        {name: (list(names.values()), np.take(column, cells)) for name, column in columns.items()},
+        coords={d: (d, plan.dimensions[key], {"setting": key}) for key, d in names.items()},
+        attrs={"name": plan.name, "rank_by": plan.rank_by}
+        | {f"tags.{key}": value for key, value in plan.tags.items()},
     )

@@ -1,146 +1,121 @@
-"""Jobs in other processes, through Hydra's joblib and submitit launchers."""
+"""Jobs in other processes, with the settings of Hydra's joblib and submitit launchers."""
 
-import logging
 import os
-import threading
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import psutil
-import submitit
-from hydra._internal.callbacks import Callbacks
-from hydra.types import HydraContext
-from hydra.utils import get_class
-from joblib import effective_n_jobs
+from hydra.core.config_store import ConfigStore
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from joblib.externals.loky.process_executor import TerminatedWorkerError
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from submitit.core.utils import UncompletedJobError
-from threadpoolctl import threadpool_limits
 
 from evidence_fw.errors import InputError
-from evidence_fw.machine import at_most_cores, usable_cores
-from evidence_fw.workflow.config.compose import load, loader, section
+from evidence_fw.machine import usable_cores
+from evidence_fw.workflow import user_code
+from evidence_fw.workflow.config.compose import choices, nest
+from evidence_fw.workflow.config.keys import section
+from evidence_fw.workflow.config.request import Request
+from evidence_fw.workflow.config.values import literal
 from evidence_fw.workflow.sweep.plan import Outcome, Plan
-from evidence_fw.workflow.sweep.work import run_job
+from evidence_fw.workflow.sweep.task import Task, end_with
 
-_NAMES = {"serial": "basic", "joblib": "joblib", "slurm": "submitit_slurm"}
-_QUEUES = {"submitit_slurm": submitit.SlurmJob, "submitit_local": submitit.LocalJob}
+_SCHEDULERS = {"submitit_slurm": "slurm", "submitit_local": "local"}
+_KINDS = {
+    "Basic": "basic",
+    "Joblib": "joblib",
+    "Slurm": "submitit_slurm",
+    "Local": "submitit_local",
+}
 
 
 class Launcher:
-    def __init__(self, settings: Mapping[str, Any]) -> None:
-        """Check the `launcher` settings against those that the chosen launcher has."""
-        typed = settings.get("launcher", "serial")
-        self.name = _NAMES.get(typed, typed)
-        if self.name not in (*_NAMES.values(), *_QUEUES):
-            raise InputError(f"launcher must be one of {', '.join(_NAMES)}; got {typed!r}.")
-        self._config = load("launch", [f"hydra/launcher={self.name}"])
-        self._options = self._config.hydra.launcher
-        for key, value in section(settings, "launcher").items():
-            known = [str(name) for name in self._options if name != "_target_"]
-            if key.partition(".")[0] not in known:
-                hint = f"It has {', '.join(known)}." if known else "Add launcher=joblib or slurm."
-                raise InputError(f"launcher={typed} has no setting {key!r}. {hint}")
-            try:
-                OmegaConf.update(self._options, key, _literal(value), force_add=True)
-            except OmegaConfBaseException as error:
-                raise InputError(f"launcher.{key} cannot be {value!r}.") from error
-        if self.name == "joblib" and self._options.n_jobs == 0:
+    def __init__(self, request: Request) -> None:
+        """Check the `launcher` settings against the structured config of the chosen launcher."""
+        config = request.composed(next(request.grid()))
+        composed, chosen = config["hydra"]["launcher"], choices(config)["hydra/launcher"]
+        kind = composed["_target_"].rpartition(".")[2].removesuffix("Launcher")
+        if kind not in _KINDS:
+            raise InputError(f"launcher must be serial, joblib or slurm; got {chosen!r}.")
+        self.name, typed = _KINDS[kind], section(request.fixed, "launcher")
+        known = [key for key in composed if key not in ("_target_", "submitit_folder")]
+        for key in (
+            key for key in typed if key.partition(".")[0] not in (*known, "submitit_folder")
+        ):
+            hint = f"It has {', '.join(known)}." if known else "Add launcher=joblib or slurm."
+            raise InputError(f"launcher={chosen} has no setting {key!r}. {hint}")
+        if isinstance(typed.get("setup"), str):
+            typed["setup"] = [typed["setup"]]
+        try:
+            # Typed values stay literal, since `setup` holds a shell's ${NAME}.
+            schema = ConfigStore.instance().load(f"hydra/launcher/{self.name}.yaml").node
+            merged = OmegaConf.merge(schema, composed, nest(literal(typed)))
+            whole = OmegaConf.create(config)
+            whole.hydra.launcher = merged
+            options: Any = OmegaConf.to_container(whole.hydra.launcher, resolve=True)
+        except OmegaConfBaseException as error:
+            key = str(error.key)
+            raise InputError(
+                f"launcher.{key} cannot be {(composed | typed).get(key)!r}."
+            ) from error
+        self.options = {key: options[key] for key in known}
+        if self.options.get("n_jobs") == 0:
             raise InputError("launcher.n_jobs must be a number of workers, or -1 for all cores.")
 
     def uses_workers(self, n_jobs: int) -> bool:
-        return self.name in _QUEUES or (self.name == "joblib" and self._n_workers(n_jobs) > 1)
+        return self.name in _SCHEDULERS or (self.name == "joblib" and self._n_workers(n_jobs) > 1)
 
     def run(self, plan: Plan, numbers: Sequence[int], figures: bool) -> None:
         """Return when every job has finished or failed, even if some took their process along."""
-        if self.name in _QUEUES:
-            self._run_in_queue(plan, numbers, figures)
-        else:
-            self._run_in_pool(plan, numbers, figures)
+        threads = self.options.get("cpus_per_task") or 1
+        if self.name == "joblib":
+            threads = max(usable_cores() // self._n_workers(len(numbers)), 1)
+        parent = None if self.name == "submitit_slurm" else os.getpid()
+        imports = tuple(user_code.IMPORTED.values())
+        task = Task(plan.folder, plan.tags, threads, figures, Path.cwd(), imports, parent)
+        (self._in_pool if self.name == "joblib" else self._in_queue)(plan, numbers, task)
 
-    def _run_in_pool(self, plan: Plan, numbers: Sequence[int], figures: bool) -> None:
+    def _in_pool(self, plan: Plan, numbers: Sequence[int], task: Task) -> None:
         """The pool dies with any one worker. Each job that was under way then runs alone."""
-        n_workers = self._n_workers(len(numbers))
-        threads = usable_cores() // n_workers
-        task = _Task(plan.folder, max(threads, 1), figures, os.getpid())
-        self._options.n_jobs, self._options.batch_size = n_workers, "1"
         killed = "Its process was killed, perhaps for lack of memory."
-        while numbers:
+        n_workers = self._n_workers(len(numbers))
+        start = {"initializer": end_with, "initargs": (task.parent,)}
+
+        def launch(some: Sequence[int]) -> None:
+            with parallel_config("loky", inner_max_num_threads=task.threads, **start):
+                pool = Parallel(
+                    n_workers, batch_size=1, return_as="generator", verbose=self.options["verbose"]
+                )
             with suppress(TerminatedWorkerError):
-                self._launch(task, numbers)
+                errors = pool(delayed(task)(asdict(plan.jobs[number])) for number in some)
+                for number, error in zip(some, errors, strict=True):
+                    _fail(plan, [number] * bool(error), error)
+
+        while numbers:
+            launch(numbers)
             for suspect in _with_status(plan, numbers, "started"):
-                with suppress(TerminatedWorkerError):
-                    self._launch(task, [suspect])
+                launch([suspect])
                 _fail(plan, [suspect], killed)
             waiting = _with_status(plan, numbers, "pending")
             if len(waiting) == len(numbers):
-                _fail(plan, waiting, killed)
+                _fail(plan, waiting, "No worker process could start. Try launcher=serial.")
                 break
             numbers = waiting
 
-    def _run_in_queue(self, plan: Plan, numbers: Sequence[int], figures: bool) -> None:
-        logs = plan.folder / ".submitit"
-        self._options.submitit_folder = _literal(str(logs / "%j"))
-        logging.getLogger("submitit").setLevel(logging.ERROR)  # it warns at every poll of sacct
-        earlier = set(logs.glob("*"))
-        try:
-            self._launch(_Task(plan.folder, self._options.cpus_per_task or 1, figures), numbers)
-        except RuntimeError as error:
-            # Hydra gives up at the first job that the scheduler ends; the others are still at work.
-            submitted = {path.parent for path in logs.glob("*/*_submitted.pkl")} - earlier
-            if not submitted or not isinstance(error, UncompletedJobError):
-                raise InputError(f"The jobs could not be submitted: {error}") from error
-            for folder in submitted:
-                _QUEUES[self.name](logs / "%j", folder.name).wait()
-        _fail(plan, numbers, f"The scheduler ended it (time or memory limit?). See {logs}.")
+    def _in_queue(self, plan: Plan, numbers: Sequence[int], task: Task) -> None:
+        from evidence_fw.workflow.sweep.cluster import run_in_queue
 
-    def _launch(self, task: "_Task", numbers: Sequence[int]) -> None:
-        # Built by hand, since Hydra's `instantiate` would resolve an escaped `${NAME}` twice.
-        options: Any = OmegaConf.to_container(self._options, resolve=True)
-        launcher = get_class(options.pop("_target_"))(**options)
-        context = HydraContext(config_loader=loader(), callbacks=Callbacks(self._config))
-        launcher.setup(hydra_context=context, task_function=task, config=self._config)
-        launcher.launch([[f"job={number}"] for number in numbers], initial_job_idx=0)
+        jobs, logs = [asdict(plan.jobs[number]) for number in numbers], plan.folder / ".submitit"
+        reasons = run_in_queue(_SCHEDULERS[self.name], self.options, logs, task, jobs)
+        for number, reason in zip(numbers, reasons, strict=True):
+            if _with_status(plan, [number], "pending", "started"):
+                _fail(plan, [number], reason())
 
     def _n_workers(self, n_jobs: int) -> int:
-        return min(effective_n_jobs(self._options.n_jobs), n_jobs)
-
-
-@dataclass(frozen=True)
-class _Task:
-    """What a worker does with a job's number. It is told nothing about the tracking store."""
-
-    sweep: Path
-    threads: int
-    figures: bool
-    parent: int | None = None  # the process to end with
-
-    def __call__(self, config: DictConfig) -> None:
-        if self.parent:
-            _end_with(self.parent)
-        job = Plan.read(self.sweep).jobs[config.job]
-        with at_most_cores(self.threads), threadpool_limits(self.threads):
-            run_job(self.sweep / job.folder, job, self.figures)
-
-
-@cache
-def _end_with(parent: int) -> None:
-    """Workers of a killed sweep would otherwise carry on unseen."""
-
-    def watch() -> None:
-        while os.getppid() == parent and psutil.pid_exists(parent):
-            time.sleep(0.5)
-        for child in psutil.Process().children(recursive=True):
-            child.kill()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+        return min(effective_n_jobs(self.options["n_jobs"]), n_jobs)
 
 
 def _with_status(plan: Plan, numbers: Sequence[int], *statuses: str) -> list[int]:
@@ -150,10 +125,3 @@ def _with_status(plan: Plan, numbers: Sequence[int], *statuses: str) -> list[int
 def _fail(plan: Plan, numbers: Sequence[int], reason: str) -> None:
     for number in _with_status(plan, numbers, "pending", "started"):
         Outcome("failed", reason).write(plan.folder / plan.jobs[number].folder)
-
-
-def _literal(value: Any) -> Any:
-    """Keep OmegaConf from reading a shell's `${NAME}` as an interpolation."""
-    if isinstance(value, list):
-        return [_literal(item) for item in value]
-    return value.replace("${", r"\${") if isinstance(value, str) else value

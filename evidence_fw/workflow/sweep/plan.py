@@ -33,7 +33,10 @@ class Plan:
     name: str
     rank_by: str
     dimensions: dict[str, list[Any]]  # each swept setting's coordinate values
-    jobs: list[Job]  # the grid, with the last dimension varying fastest
+    jobs: list[Job]
+    # Each grid point's job, with the last dimension varying fastest. A baseline fills several.
+    cells: list[int] = field(default_factory=list)
+    tags: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: str | Path) -> Self:
@@ -42,7 +45,8 @@ class Plan:
             raise InputError(f"{folder} is not a sweep's folder: it has no {PLAN_FILE}.")
         try:
             stored = json.loads(path.read_bytes())
-            return cls(path.parent, **stored | {"jobs": [Job(**job) for job in stored["jobs"]]})
+            jobs = [Job(**job) for job in stored["jobs"]]
+            return cls(path.parent, **{"cells": list(range(len(jobs)))} | stored | {"jobs": jobs})
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged or not an evidence_fw sweep.") from error
 
@@ -71,15 +75,15 @@ class Outcome:
 
     @classmethod
     def of(cls, tree: xr.DataTree, folder: Path) -> Self:
-        attrs = tree.attrs
+        result = Result(tree)
         return cls(
             "finished",
-            id=attrs["id"],
-            identity=json.loads(attrs["identity"]),
-            chosen=Result(tree).chosen_model,
-            approximation=attrs["approximation"],
-            comparable=comparable(tree),
-            metrics=Result(tree).metrics,
+            id=result.id,
+            identity=result.identity,
+            chosen=result.chosen_model,
+            approximation=result.approximation,
+            comparable=result.comparable,
+            metrics=result.metrics,
             result_bytes=(folder / RESULT_FILE).stat().st_size,
         )
 
@@ -110,12 +114,6 @@ class Outcome:
         return self.status == "finished"
 
 
-def comparable(tree: xr.DataTree) -> str:
-    """A text that is equal for runs whose evidences may be ranked together."""
-    hashes = [tree.attrs[f"{part}_hash"][:8] for part in ("data", "split", "target")]
-    return "-".join([*hashes, tree.attrs["approximation"]])
-
-
 def is_sweep(folder: str | Path) -> bool:
     return (Path(folder) / PLAN_FILE).is_file()
 
@@ -123,7 +121,7 @@ def is_sweep(folder: str | Path) -> bool:
 def read_run(path: str | Path) -> xr.DataTree:
     """A result that the pipeline wrote, as opposed to an estimator's `save`."""
     tree = read_result(path)
-    if "config" not in tree.attrs:
+    if not Result(tree).is_run:
         raise InputError(f"{path} holds a saved estimator, not a run: it has no config.")
     free_earlier_results(tree)
     return tree

@@ -7,11 +7,13 @@ from contextlib import contextmanager
 import xarray as xr
 
 from evidence_fw.data.names import counted
-from evidence_fw.studies.comparison import rank
+from evidence_fw.studies.ranking import rankings
 from evidence_fw.workflow.config.request import Request
+from evidence_fw.workflow.identity import is_from_first_release
 from evidence_fw.workflow.pipeline import holding
 from evidence_fw.workflow.progress import job_bar
-from evidence_fw.workflow.summary import command, lines, nearby
+from evidence_fw.workflow.shell import command
+from evidence_fw.workflow.summary import lines, nearby
 from evidence_fw.workflow.sweep.dataset import open_sweep
 from evidence_fw.workflow.sweep.launcher import Launcher
 from evidence_fw.workflow.sweep.plan import OUTCOME_FILE, Outcome, Plan
@@ -24,7 +26,7 @@ POLL_SECONDS = 0.3
 
 
 def run_sweep(request: Request) -> xr.Dataset:
-    launcher, tracker = Launcher(request.settings), Tracker(request.tracking)
+    launcher, tracker = Launcher(request), Tracker(request.tracking)
     plan = make_plan(request)
     with holding(plan.folder, wait=False):
         plan = continued(plan)
@@ -35,8 +37,11 @@ def run_sweep(request: Request) -> xr.Dataset:
             tracker.close_sweep(plan)
 
     sweep, folder = open_sweep(plan.folder), nearby(plan.folder)
-    tables = rank(sweep)
-    best = [("Best", nearby(plan.folder / tables[0]["folder"][0]))] if len(tables) == 1 else []
+    ranked, best = rankings(sweep), []
+    if len(ranked) == 1:
+        best = [("Best", ranked[0].best)]
+        if ranked[0].n_splits == 1:
+            best.append(("Best run", nearby(plan.folder / ranked[0].best_job["folder"])))
     print(f"\n{ranked_text(sweep)}\n")
     print(lines([*best, ("Sweep", folder), ("Report", command("report", folder))], wrap=False))
     tracker.say_where(plan.folder)
@@ -51,6 +56,9 @@ def _run_unfinished(plan: Plan, launcher: Launcher, tracker: Tracker) -> None:
     heading = f"{plan.name}: {counted(len(plan.jobs), 'job')}{resumed}, in {nearby(plan.folder)}"
     refusals = {job.error: f"{job.name} cannot start: {job.error}" for job in invalid}
     print(heading, *refusals.values(), sep="\n", flush=True)
+    earlier = (outcome.identity for outcome in map(plan.outcome, plan.jobs) if outcome.finished)
+    if numbers and any(map(is_from_first_release, earlier)):
+        print("An earlier evidence_fw fitted the finished jobs, and may have chosen other models.")
 
     with job_bar(len(plan.jobs), len(plan.jobs) - len(numbers)) as bar:
         if numbers and launcher.uses_workers(len(numbers)):
@@ -58,7 +66,7 @@ def _run_unfinished(plan: Plan, launcher: Launcher, tracker: Tracker) -> None:
                 launcher.run(plan, numbers, figures=tracker.settings.enabled)
         else:
             for job in (plan.jobs[number] for number in numbers):
-                tracker.log_job(plan, job, run_job(plan.folder / job.folder, job))
+                tracker.log_job(plan, job, run_job(plan.folder / job.folder, job, plan.tags))
                 bar.update()
     tracker.log_jobs(plan)
 

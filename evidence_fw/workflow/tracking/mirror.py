@@ -6,9 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
 import xarray as xr
 from mlflow import MlflowException
-from mlflow.entities import LoggedModelOutput, Run
+from mlflow.entities import LoggedModelOutput, Run, RunTag
 from mlflow.models import Model
 from mlflow.utils.time import get_current_time_millis
 
@@ -16,7 +17,8 @@ from evidence_fw.errors import InputError
 from evidence_fw.results.sharing import for_prediction
 from evidence_fw.results.storage import RESULT_FILE
 from evidence_fw.results.view import Result
-from evidence_fw.studies.comparison import jobs_table, rank
+from evidence_fw.studies.comparison import REPEATS, jobs_table, setting_names
+from evidence_fw.studies.ranking import Ranking, rankings
 from evidence_fw.workflow.naming import digest
 from evidence_fw.workflow.sweep.dataset import open_sweep
 from evidence_fw.workflow.sweep.plan import Job, Plan, read_run
@@ -55,7 +57,7 @@ class Mirror:
             if result.is_run:
                 self._log_dataset(run_id, result)
             self.client.log_artifact(run_id, str(file))
-            if not result.model_only:
+            if not (result.model_only or result.is_baseline):
                 self._log_figures(run_id, path, tree)
             self.client.set_terminated(run_id, "FINISHED", entry.end)
         return run_id
@@ -77,21 +79,45 @@ class Mirror:
             self._whole.add(outcome.id)
 
     def close_sweep(self, plan: Plan) -> str:
-        """Give the parent run the ranked table, the best job's scores and its final status."""
+        """Give the parent run the ranked table, the best setting's scores and its final status."""
         parent, sweep = self._open_sweep(plan), open_sweep(plan.folder)
-        jobs, tables, text = jobs_table(sweep), rank(sweep), ranked_text(sweep)
+        jobs, tables, text = jobs_table(sweep), rankings(sweep), ranked_text(sweep)
+        self.client.log_batch(parent, tags=[RunTag(*tag) for tag in plan.tags.items()])
         self.client.set_tag(parent, records.NOTE_TAG, records.note(text))
         self.client.set_tag(parent, "folder", str(plan.folder))
         if len(tables) == 1:
-            best = tables[0].iloc[0]
-            scores = {name: best[name] for name in records.SCORES if name in best}
-            self.client.set_tag(parent, "chosen", best["name"])
-            self.client.log_batch(parent, records.scalars(scores, get_current_time_millis()))
+            self.client.set_tag(parent, "chosen", tables[0].best)
+            self._log_means(parent, tables[0].settings.iloc[0])
+        for ranking in tables:
+            if ranking.n_splits > 1:
+                self._log_settings(plan, ranking)
         self.client.log_text(parent, text, "ranking.txt")
         cut_short, all_failed = (jobs["status"] == "pending").any(), not tables
         status = "KILLED" if cut_short else "FAILED" if all_failed else "FINISHED"
         self.client.set_terminated(parent, status)
         return parent
+
+    def _log_settings(self, plan: Plan, ranking: Ranking) -> None:
+        """A child for each setting with its means over the folds, so that they can be compared."""
+        names, points = setting_names(ranking.jobs), {job.name: job.point for job in plan.jobs}
+        for name, means in ranking.settings.iterrows():
+            run = self._find_or_create(
+                f"{plan.id}mean{digest(name)}", f"{name} (mean)".strip()
+            ).info.run_id
+            job = ranking.jobs[names == name].iloc[0]
+            point = {
+                k: v for k, v in points[job["name"]].items() if k.rpartition(".")[2] not in REPEATS
+            }
+            self.client.log_batch(
+                run, params=records.params(point), tags=[RunTag("summary", "mean")]
+            )
+            self._log_means(run, means)
+            self.client.set_terminated(run, "FINISHED")
+
+    def _log_means(self, run_id: str, means: pd.Series) -> None:
+        self.client.log_batch(
+            run_id, records.scalars(records.means(means), get_current_time_millis())
+        )
 
     def _open_sweep(self, plan: Plan) -> str:
         if self._parent is None:

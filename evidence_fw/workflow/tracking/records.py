@@ -64,7 +64,7 @@ def params(settings: Mapping[str, str]) -> list[Param]:
 
 
 def tags(result: Result, folder: Path) -> list[RunTag]:
-    found = {
+    found = result.tags | {
         "chosen": result.chosen_model,
         "approximation": result.approximation,
         "folder": str(folder),
@@ -90,15 +90,23 @@ def scores(result: Result) -> dict[str, float]:
     if result.model_only:
         return {"log_evidence": result.average("log_evidence")}
     found = _keyed(result.metrics.items())
+    if result.is_baseline:
+        return found
     for name, by_target in ("noise_std", result.noise_std), ("group_std", result.group_std):
         if by_target is not None:
             found |= _by_label(name, by_target)
     return found
 
 
+def means(setting: pd.Series) -> dict[str, float]:
+    """Of a row of a ranking: its scores, with their standard errors and paired difference."""
+    wanted = ("test_", "difference", "n_splits", *SCORES)
+    return _keyed((name, value) for name, value in setting.items() if name.startswith(wanted))
+
+
 def curves(result: Result, time: int) -> Iterator[Metric]:
     """Under `cycle/`, the way of the network with the most evidence to the values that it kept."""
-    if result.model_only or (member := result.best_network) is None:
+    if result.model_only or result.is_baseline or (member := result.best_network) is None:
         return
     for key, curve in _curves(result, member).items():
         cycles = np.flatnonzero(np.isfinite(curve))
