@@ -1,0 +1,170 @@
+"""The kernel model's posterior, which answers the same questions as a network's."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from evidence_fw.arrays import Array, row_chunks
+from evidence_fw.curvature.base import solve_with_cholesky
+from evidence_fw.kernels.covariance import GROUP, Kernel
+from evidence_fw.kernels.laplace import curvatures, factorised, newton_step, noise_of
+from evidence_fw.kernels.points import Points, Spacing
+from evidence_fw.likelihoods import Likelihood
+from evidence_fw.predictive import Distribution
+from evidence_fw.rows import Data
+
+MOST_ANCHORS = 1000
+
+
+@dataclass(frozen=True)
+class KernelModel:
+    """Output k has the prior mean `offset[k]` and the kernel `kernels[k % len(kernels)]`."""
+
+    kernels: tuple[Kernel, ...]
+    likelihood: Likelihood
+    offset: Array  # (outputs,)
+
+    def by_output(self, values: list) -> list:
+        """From one value for each kernel to one for each output."""
+        return values * (len(self.offset) // len(values))
+
+
+@dataclass(frozen=True)
+class KernelPosterior:
+    """The outputs are independent, each with mean `offset + k(x, X) @ dual`."""
+
+    prior: KernelModel
+    x: Array  # (rows, inputs) the training inputs
+    counts: Array  # (rows,)
+    curvature: Array  # (outputs, rows)
+    dual: Array  # (outputs, rows)
+
+    @classmethod
+    def given(cls, prior: KernelModel, data: Data) -> "KernelPosterior":
+        """Newton's method, which factorises again only while the curvature still changes."""
+        spacing, likelihood = Spacing.of(data, len(prior.kernels[0].columns)), prior.likelihood
+        points = spacing(data.x)
+        matrices = prior.by_output([kernel(points, points) for kernel in prior.kernels])
+        values = dual = curvature = np.zeros((len(matrices), len(data)))
+        for _ in range(5):
+            latest = curvatures(likelihood, prior.offset + values.T, data)
+            if np.abs(latest - curvature).sum() < 0.05 * latest.sum():
+                break
+            curvature = latest
+            factors = list(map(factorised, matrices, curvature))
+            noises = np.array(list(map(noise_of, matrices, curvature)))
+            solvers = [partial(solve_with_cholesky, factor) for factor in factors]
+            for _ in range(8):
+                start = values, dual
+                values, dual = newton_step(likelihood, data, start, prior.offset, noises, solvers)
+                if np.abs(values - start[0]).max() < 1e-3:
+                    break
+        posterior = cls(prior, data.x, data.counts, curvature, dual)
+        vars(posterior).update(_spacing=spacing, _points=points, _factors=factors)
+        return posterior
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.prior.likelihood
+
+    @property
+    def group_variance(self) -> Array:
+        return np.array(self.prior.by_output([k.variances[GROUP] for k in self.prior.kernels]))
+
+    def log_evidence(self, data: Data) -> tuple[float, float]:
+        """The log-likelihood of the training rows, and the log of the Occam factor."""
+        outputs = self.outputs(data.x)
+        log_determinant = np.log(self.curvature).sum()
+        log_determinant += 2 * sum(np.log(factor.diagonal()).sum() for factor in self._factors)
+        penalty = np.vdot((outputs - self.prior.offset).T, self.dual)
+        log_likelihood = -data.counts @ self.likelihood.loss(outputs, data)
+        return float(log_likelihood), float(-(penalty + log_determinant) / 2)
+
+    def outputs(self, x: Array) -> Array:
+        return np.concatenate([self._mean(self._cross(p)) for _, p in self._chunks(x)])
+
+    def output_moments(self, x: Array) -> tuple[Array, Array]:
+        """Mean (rows, outputs) and covariance (rows, outputs, outputs)."""
+        k, kernels = len(self.dual), self.prior.by_output(list(self.prior.kernels))
+        mean, covariance = np.empty((len(x), k)), np.zeros((len(x), k, k))
+        for rows, points in self._chunks(x):
+            mean[rows] = self._mean(cross := self._cross(points))
+            for index, white in enumerate(self._whitened(cross)):
+                variance = kernels[index].diagonal(points) - np.einsum("mn,mn->n", white, white)
+                covariance[rows, index, index] = np.maximum(variance, 0)
+        return mean, covariance
+
+    def distribution(self, x: Array) -> Distribution:
+        return self.likelihood.predictive(*self.output_moments(x))
+
+    def covariance(self, x: Array, slopes: Array) -> Array:
+        """Between rows, of the outputs summed with these `slopes`, (rows, outputs)."""
+        points = self._spacing(x)
+        pairs = zip(self._covariances(points, points), slopes.T, strict=True)
+        return np.sum([np.outer(slope, slope) * own for own, slope in pairs], axis=0)
+
+    def deviations(self, x: Array, n: int, rng: np.random.Generator) -> Array:
+        """Joint draws about the mean, (n, rows, outputs).
+
+        They are exact at up to `MOST_ANCHORS` rows. Given those, further rows are independent.
+        """
+        anchors = self._spacing(x[rng.permutation(len(x))[:MOST_ANCHORS]])
+        bases = [_inverse_root(own) for own in self._covariances(anchors, anchors)]
+        white = [rng.standard_normal((basis.shape[1], n)) for basis in bases]
+        variances, draws = self.output_moments(x)[1], np.empty((n, len(x), len(bases)))
+        for rows, points in self._chunks(x, MOST_ANCHORS):
+            for index, cross in enumerate(self._covariances(points, anchors)):
+                loadings = cross @ bases[index]
+                rest = np.maximum(variances[rows, index, index] - (loadings**2).sum(axis=1), 0)
+                own = np.sqrt(rest) * rng.standard_normal((n, len(rest)))
+                draws[:, rows, index] = (loadings @ white[index]).T + own
+        return draws
+
+    def outputs_with_swaps(self, x: Array, other: Array, swaps: Sequence[Array]) -> Array:
+        """`outputs`, (swaps, rows, outputs), with each set of inputs in turn taken from `other`."""
+        points, others = self._spacing(x), self._spacing(other)
+        each = [k.with_swaps(points, others, swaps, self._points) for k in self.prior.kernels]
+        crosses = zip(*each, strict=True)
+        return np.array([self._mean(self.prior.by_output(list(cross))) for cross in crosses])
+
+    def _covariances(self, left: Points, right: Points) -> list[Array]:
+        priors = self.prior.by_output([kernel(left, right) for kernel in self.prior.kernels])
+        sides = (self._whitened(self._cross(points)) for points in (left, right))
+        return [prior - a.T @ b for prior, a, b in zip(priors, *sides, strict=True)]
+
+    def _chunks(self, x: Array, at_least: int = 256) -> Iterator[tuple[slice, Points]]:
+        for rows in row_chunks(len(x), 2 * len(self.x), at_least):
+            yield rows, self._spacing(x[rows])
+
+    def _cross(self, points: Points) -> list[Array]:
+        return self.prior.by_output([k(points, self._points) for k in self.prior.kernels])
+
+    def _mean(self, cross: list[Array]) -> Array:
+        return self.prior.offset + np.transpose(list(map(np.dot, cross, self.dual)))
+
+    def _whitened(self, cross: list[Array]) -> list[Array]:
+        pairs = zip(self._factors, cross, strict=True)
+        return [solve_triangular(f, c.T, lower=True, check_finite=False) for f, c in pairs]
+
+    @cached_property
+    def _spacing(self) -> Spacing:
+        rows = Data(self.x, self.x[:, :0], self.counts)
+        return Spacing.of(rows, len(self.prior.kernels[0].columns))
+
+    @cached_property
+    def _points(self) -> Points:
+        return self._spacing(self.x)
+
+    @cached_property
+    def _factors(self) -> list[Array]:
+        return list(map(factorised, self._cross(self._points), self.curvature))
+
+
+def _inverse_root(covariance: Array) -> Array:
+    """B such that `B' covariance B = I`, without the directions that are lost in rounding."""
+    values, vectors = np.linalg.eigh(covariance)
+    kept = values > 1e-10 * abs(values[-1])
+    return vectors[:, kept] / np.sqrt(values[kept])
