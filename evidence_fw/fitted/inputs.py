@@ -1,0 +1,135 @@
+"""From a table to the inputs that the members see."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evidence_fw.arrays import Array, row_chunks
+from evidence_fw.data.encoding import Encoder
+from evidence_fw.fitted.gaps import N_DRAWS, Gaps, levels
+from evidence_fw.fitted.scaling import Scaling
+
+MARKERS = np.array([sign * (10.0**digits - 1) for digits in range(2, 10) for sign in (-1, 1)])
+
+
+class Cells(NamedTuple):
+    x: Array  # (rows, features)
+    unknown: Array  # (rows, columns) true for a missing number or a label not seen in training
+
+    def take(self, rows: slice | Array) -> "Cells":
+        return Cells(self.x[rows], self.unknown[rows])
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which of the encoder's features hold what."""
+
+    encoder: Encoder
+
+    @cached_property
+    def columns(self) -> Array:
+        """Each feature's column."""
+        return self.encoder.feature_columns
+
+    @cached_property
+    def is_label(self) -> Array:
+        kinds = self.encoder.kinds
+        of_columns = [kinds.get(name) not in ("number", "date") for name in self.encoder.columns]
+        return np.array(of_columns, bool)[self.columns]
+
+    @cached_property
+    def is_number(self) -> Array:
+        return ~self.is_label & (np.diff(self.columns, prepend=-1) > 0)
+
+    @property
+    def marks_gap(self) -> Array:
+        return ~self.is_label & ~self.is_number
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Encodes a table, warps its skewed numbers, standardises, and fills its gaps."""
+
+    layout: Layout
+    scaling: Scaling
+    bends: Array  # (2, features) the centre and width of an asinh; a width of zero means none
+    fences: Array  # (2, features) below the first and above the second, a number is a slip
+    fenced: Array  # (2, features) true where training had such a slip; elsewhere only -9999 is one
+    gaps: Gaps | None = None  # without it a missing number is the training mean
+
+    @classmethod
+    def plain(cls, encoder: Encoder, scaling: Scaling) -> "Inputs":
+        none = np.zeros((2, len(scaling.scale)))
+        return cls(Layout(encoder), scaling, none, none + np.c_[[-np.inf, np.inf]], none > 0)
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.layout.encoder
+
+    def __call__(self, table: pd.DataFrame | Array) -> Cells:
+        return self.standardised(encoded(self.encoder, table))
+
+    def standardised(self, raw: Cells) -> Cells:
+        x = self.scaling(self.bent(raw.x))
+        if self.gaps is None:
+            return Cells(x, np.zeros_like(raw.unknown))
+        cells = Cells(x, raw.unknown | self.slips(raw))
+        if cells.unknown.any():
+            x[missing := self.missing(cells)] = 0
+            x[:] = self.gaps.filled(x, missing)
+        return cells
+
+    def bent(self, x: Array) -> Array:
+        if not len(features := np.flatnonzero(self.bends[1])):
+            return x
+        (centre, width), x = self.bends[:, features], x.copy(order="K")
+        x[:, features] = np.arcsinh((x[:, features] - centre) / width)
+        return x
+
+    def slips(self, raw: Cells) -> Array:
+        """(rows, columns): numbers so far out that they are taken as missing."""
+        slips = np.zeros_like(raw.unknown)
+        for beyond, fenced in zip((raw.x < self.fences[0], raw.x > self.fences[1]), self.fenced, strict=True):
+            if beyond.any():
+                rows, features = np.nonzero(beyond)
+                is_slip = fenced[features] | np.isin(raw.x[rows, features], MARKERS)
+                slips[rows[is_slip], self.layout.columns[features[is_slip]]] = True
+        return slips & ~raw.unknown
+
+    def missing(self, cells: Cells) -> Array:
+        """(rows, features): the numbers that are not known."""
+        return cells.unknown[:, self.layout.columns] & self.layout.is_number
+
+    def unknown_covariance(self, cells: Cells, outputs: Callable[[Array], Array]) -> Array:
+        """(rows, outputs, outputs): how `outputs` vary over what the unknown cells might be."""
+        parts = []
+        for draws in self._possible(cells):
+            values = outputs(draws.reshape(-1, draws.shape[2])).reshape(*draws.shape[:2], -1)
+            moves = values[1:] - values[0]
+            parts.append(np.einsum("snk,snl->nkl", moves, moves) / N_DRAWS)
+        return np.concatenate(parts)
+
+    def _possible(self, cells: Cells) -> Iterator[Array]:
+        """Chunks of (1 + draws, rows, features): each row as if it had no gap, then the draws."""
+        assert self.gaps is not None
+        layout, (zero, one) = self.layout, self.scaling(np.c_[[0.0, 1.0]])
+        for rows in row_chunks(len(cells.x), N_DRAWS * len(zero), at_least=16):
+            part = cells.take(rows)
+            x = np.where(layout.marks_gap, zero, part.x)
+            draws = self.gaps.draws(x, self.missing(part))
+            for column in np.intersect1d(np.flatnonzero(part.unknown.any(axis=0)), layout.columns[layout.is_label]):
+                own, unseen = np.flatnonzero(layout.columns == column), part.unknown[:, column]
+                edges = np.r_[0, np.cumsum(self.scaling.offset[own])]  # a feature's mean is a share
+                level = levels(column + 1)[-1][:, None]
+                is_drawn = (edges[:-1] <= level) & (level < edges[1:])
+                labels = np.where(is_drawn, one[own], zero[own])
+                draws[:, np.flatnonzero(unseen)[:, None], own] = labels[:, None]
+            yield np.concatenate([x[None], draws])
+
+
+def encoded(encoder: Encoder, table: pd.DataFrame | Array) -> Cells:
+    return Cells(encoder.transform(table), encoder.unknown(table))
