@@ -1,9 +1,10 @@
 """The array type and the row-chunking that every numerical module shares."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -22,3 +23,15 @@ def row_chunks(n_rows: int, numbers_per_row: int, at_least: int = 128) -> Iterat
     starts = [index * n_rows // n_chunks // unit * unit for index in range(n_chunks)]
     for start, stop in pairwise([*starts, n_rows]):
         yield slice(start, stop)
+
+
+def swapped(
+    function: Callable[[Array], Array], x: Array, other: Array, swaps: Sequence[Array]
+) -> Array:
+    """`function` of `x`, stacked, with each set of columns in turn taken from `other`."""
+    results, changed = [], x.copy(order="K")
+    for columns in swaps:
+        changed[:, columns] = other[:, columns]
+        results.append(function(changed))
+        changed[:, columns] = x[:, columns]
+    return np.array(results)

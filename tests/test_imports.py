@@ -23,7 +23,7 @@ CORE = [
         "predictive",
         "likelihoods",
     ),
-    *("model", "curvature", "inference", "auto", "netlab"),
+    *("model", "curvature", "kernels", "inference", "netlab"),
 ]
 ORDER = ["machine", *CORE]
 ORDER += [
@@ -31,6 +31,7 @@ ORDER += [
     "tables",
     "data",
     "fitted",
+    "auto",
     "results",
     "estimators",
     "studies",

@@ -16,6 +16,7 @@ from evidence_fw.rows import Data
 
 # Training smooths a rough start readily, but seldom finds fine detail from a smooth one.
 FIRST_LAYER_GAIN = 2.0
+GROUPS = "group offsets"
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Candidate:
             parts = [f"{'-'.join(map(str, network.hidden))} {network.activation}"]
         else:
             parts = ["linear" if network.n_inputs else "constant"]
-        if n_components := getattr(self.likelihood, "n_components", None):
-            parts.append(f"{n_components} component{'s' * (n_components > 1)}")
+        if self.likelihood.label:
+            parts.append(self.likelihood.label)
         if network.n_inputs:
             parts.append(f"{self.prior} prior")
         return ", ".join(parts)
@@ -46,8 +47,10 @@ class Candidate:
         layers[0] *= FIRST_LAYER_GAIN if self.network.hidden else 0
         last = layers[-1]
         last[:, :-1] *= 0.3
+        last[:, -1 - self.network.n_direct : -1] = 0
         last[:, -1] = self.likelihood.starting_biases(data.y, rng)
-        prior = make_prior(self.prior, self.network, self.input_names, self.likelihood.output_names)
+        names = self.input_names, self.likelihood.output_names, [GROUPS] * self.network.n_direct
+        prior = make_prior(self.prior, self.network, *names)
         prior = replace(prior, alpha=self.alpha * prior.alpha)
         model = Model(self.network, self.likelihood, prior, weights)
         return self._around_the_mean(model, data, schedule, rng) if self.from_mean else model

@@ -14,18 +14,21 @@ from evidence_fw.rows import Data
 KEPT_BITS = 15
 
 
-def merged(data: Data) -> Data:
-    """Equal rows as one with their summed count, in an order that depends on their values alone."""
-    keys, rng = np.zeros(len(data)), np.random.default_rng(0)
-    for column in [*data.x.T, *data.y.T]:
+def distinct(*tables: Array) -> tuple[Array, Array]:
+    """One of each set of equal rows, in an order that depends on their standardised values alone,
+    and each row's place among those."""
+    keys, rng = np.zeros(len(tables[0])), np.random.default_rng(0)
+    for column in (column for table in tables for column in table.reshape(len(keys), -1).T):
         keys += rng.normal() * column
-    _, first, position = np.unique(keys, return_index=True, return_inverse=True)
-    return Data(data.x[first], data.y[first], np.bincount(position, data.counts))
+    _, first, place = np.unique(keys, return_index=True, return_inverse=True)
+    return first, place
 
 
 def rounded(data: Data) -> Data:
     """Rounded far below any noise, but far above the errors that a change of units leaves."""
-    return replace(data, x=_rounded(data.x), y=_rounded(data.y))
+    extras = {name: values.astype("f").astype(float) for name, values in data.extras.items()}
+    counts = data.counts.astype("f").astype(float)
+    return replace(data, x=_rounded(data.x), y=_rounded(data.y), counts=counts, extras=extras)
 
 
 def _rounded(values: Array) -> Array:

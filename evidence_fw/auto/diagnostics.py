@@ -1,62 +1,98 @@
 """Signs that a fit should not be taken at its word. A sound fit gives no message."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from evidence_fw.arrays import Array
-from evidence_fw.inference.evidence import Fit
+from evidence_fw.auto.preparation import Observed
+from evidence_fw.auto.procedure import Outcome
+from evidence_fw.data.names import counted
 from evidence_fw.inference.schedule import OUT_OF_CYCLES
-from evidence_fw.predictive import Density, Quantity, mix
+from evidence_fw.predictive import Distribution
 from evidence_fw.rows import Data
 
 FALSE_ALARMS = 0.01  # the chance that one test of the residuals fires on Gaussian noise
 MAX_ROWS = 2000  # beyond this the tests would flag departures too small to matter
-TRY_MDN = "a mixture density network (model=mdn, MixtureDensityRegressor) should do better."
+SURPRISE = 8.0  # standard deviations from its prediction, at which a target is named
+NAMED = 5
+TRY_MORE = (
+    "the default regressor, which chooses its noise model, or a mixture density network "
+    "(model=mdn, MixtureDensityRegressor) should do better."
+)
 
 
-def diagnose(fits: Sequence[Fit], data: Data, pit: Array | None) -> list[str]:
-    """`pit` holds the leave-one-out cumulative probabilities, for real targets."""
-    messages = []
+def diagnose(outcome: Outcome, observed: Observed, wild: Array, row_names: Sequence) -> list[str]:
+    fits = [seat.fitted.fit for seat in outcome.seats if seat.fitted.fit and seat.share]
+    messages = [*_of_cells(outcome, observed, wild, row_names), *_of_noise(outcome)]
     if unfinished := sum(fit.stop_reason == OUT_OF_CYCLES for fit in fits):
         messages.append(
             f"{unfinished} of {len(fits)} networks stopped at the cycle limit while the evidence "
-            "was still rising; a higher max_cycles may improve the fit."
+            "was still changing; a higher max_cycles may improve the fit."
         )
-    rows = slice(None, None, -(-len(data) // MAX_ROWS))
-    x, models = data.x[rows], [fit.posterior.model for fit in fits]
-    members = [model.distribution(x) for model in models]
-    if _members_disagree(members):
-        messages.append(
-            "The committee's networks disagree on the training rows by more than the noise. The "
-            "error bars include that spread, but the evidence and relevance are uncertain."
-        )
-    distribution = mix(members)
-    is_mixture = models[0].likelihood.learns_noise
-    if pit is not None and isinstance(distribution, Density) and not is_mixture and len(x) >= 30:
-        scores = ndtri(np.clip(pit[rows], 1e-6, 1 - 1e-6))
-        # Residuals of noise-free data are the fit's own error, which has no reason to be Gaussian.
-        noisy = np.flatnonzero(distribution.noise_std[0] > 1e-3)
-        level = FALSE_ALARMS / max(len(noisy), 1)
-        if any(_p_constant_spread(scores[:, k], x, distribution.mean[:, k]) < level for k in noisy):
-            messages.append(f"The noise level changes with the inputs; {TRY_MDN}")
-        elif any(_p_gaussian_shape(scores[:, k]) < level for k in noisy):
-            messages.append(
-                f"The residuals are skewed, heavy-tailed or multimodal; {TRY_MDN} "
-                "A few wild values call for the student_t likelihood."
-            )
     return messages
 
 
-def _members_disagree(members: list) -> bool:
-    if isinstance(members[0], Quantity):
-        spread = np.var([member.mean for member in members], axis=0).mean(axis=0)
-        noise = np.mean([member.noise_variance for member in members], axis=(0, 1))
-        return bool((spread > noise + 1e-6).any())
-    votes = np.array([member.mode for member in members])
-    gaps = np.ptp([member.probabilities for member in members], axis=0).max(axis=1)
-    return bool(np.mean((votes != votes[0]).any(axis=0) & (gaps > 0.5)) > 0.1)
+def _of_cells(
+    outcome: Outcome, observed: Observed, wild: Array, row_names: Sequence
+) -> Iterator[str]:
+    def cells(name: str, values: Array, chosen: Array) -> str:
+        rows = np.flatnonzero(chosen)
+        shown = ", ".join(dict.fromkeys(f"{value:g}" for value in values[rows[:NAMED]]))
+        where = ", ".join(str(row_names[row]) for row in rows[:NAMED]) + ", ..." * (
+            len(rows) > NAMED
+        )
+        return f"{name!r} holds {shown} in {counted(len(rows), 'row')} ({where})"
+
+    inputs, y = outcome.predictor.inputs, observed.rows.y
+    verdict = "far beyond its other values. That is taken as a slip or a marker, and as missing."
+    slips = inputs.slips(observed.cells)
+    for column in np.flatnonzero(slips.any(axis=0)):
+        values = observed.cells.x[:, np.searchsorted(inputs.layout.columns, column)]
+        yield f"The input {cells(inputs.encoder.columns[column], values, slips[:, column])}, {verdict}"
+    for target in np.flatnonzero(wild.any(axis=0)):
+        yield f"The target {cells(observed.names[target], y[:, target], wild[:, target])}, {verdict}"
+    if observed.classes is None and outcome.folds.is_held_out:
+        data, found = outcome.problem.data[outcome.scored_rows], outcome.left_out.distribution
+        far = np.zeros((len(outcome.problem.data) + 1, y.shape[1]), bool)
+        errors, std = data.y - found.mean, found.std  # type: ignore[attr-defined]
+        far[outcome.scored_rows] = data.exact & (
+            abs(errors) > SURPRISE * np.hypot(std, data.extras.get("error", 0))
+        )
+        for target in np.flatnonzero(far.any(axis=0)):
+            named = cells(observed.names[target], y[:, target], far[outcome.problem.place, target])
+            yield f"The target {named}, far from what the other rows predict. Check for a slip."
+
+
+def _of_noise(outcome: Outcome) -> Iterator[str]:
+    """Where the user has fixed the noise model, whether the left-out rows bear it out."""
+    likelihood = outcome.predictor.members[0].likelihood
+    if likelihood.beta is None or outcome.field.is_noise_open or len(outcome.scored_rows) < 30:
+        return
+    rows = slice(None, None, -(-len(outcome.scored_rows) // MAX_ROWS))
+    data, found = (
+        outcome.problem.data[outcome.scored_rows[rows]],
+        outcome.left_out.distribution[rows],
+    )
+    scores = ndtri(np.clip(np.nan_to_num(spread_pit(found, data), nan=0.5), 1e-6, 1 - 1e-6))
+    # Residuals of noise-free data are the fit's own error, which has no reason to be Gaussian.
+    noisy = np.flatnonzero(data.exact.all(axis=0) & (likelihood.beta < 1e6))
+    level = FALSE_ALARMS / max(len(noisy), 1)
+    if any(_p_constant_spread(scores[:, k], data.x, found.mean[:, k]) < level for k in noisy):
+        yield f"The noise level changes with the inputs; {TRY_MORE}"
+    elif any(_p_gaussian_shape(scores[:, k]) < level for k in noisy):
+        yield f"The residuals are skewed, heavy-tailed or multimodal; {TRY_MORE}"
+
+
+def spread_pit(distribution: Distribution, rows: Data) -> Array:
+    """Each target's cumulative probability: uniform if calibrated, and NaN if it is missing.
+
+    A count, a limit or a value on a bound covers a range of them, and gets a random point in it.
+    """
+    below, up_to = distribution.pit_range(rows)
+    pit = below + np.random.default_rng(0).random(below.shape) * (up_to - below)
+    return np.where(rows.extras.get("mask", 1), pit, np.nan)
 
 
 def _p_constant_spread(scores: Array, x: Array, mean: Array) -> float:

@@ -1,4 +1,4 @@
-"""The training of one network, as a value that can be costed and sent to another process."""
+"""The training of one network: its schedule, its cost, and adding its fold back."""
 
 from dataclasses import dataclass, replace
 
@@ -6,71 +6,114 @@ import numpy as np
 
 from evidence_fw.auto.candidates import Candidate
 from evidence_fw.auto.canonical import rounded
+from evidence_fw.auto.policy import Policy
+from evidence_fw.auto.sparsity import charged_update
 from evidence_fw.curvature.forms import choose_form, numbers_needed
-from evidence_fw.inference.evidence import Fit, maximise_evidence, restated
+from evidence_fw.errors import InputError
+from evidence_fw.inference.evidence import (
+    Fit,
+    fit_at,
+    maximise_evidence,
+    train_at_fixed_hyperparameters,
+)
 from evidence_fw.inference.schedule import Schedule
+from evidence_fw.machine import free_memory
+from evidence_fw.model import Model
 from evidence_fw.rows import Data
 
-FIRST_ROWS = 40_000
+FIRST_ROWS = 40_000  # with many more, most of the way is made on this many
+LARGE_NETWORK = 200  # weights
 
 
 @dataclass(frozen=True)
 class Job:
     candidate: Candidate
     data: Data
-    schedule: Schedule
+    requested: Schedule
+    policy: Policy
     seed: tuple[int, ...]
+    start: Model | None = None  # to go on from, in place of random weights
+
+    @property
+    def schedule(self) -> Schedule:
+        """The one place where the requested schedule is adapted to a network."""
+        schedule, network, n_rows = self.requested, self.candidate.network, self.data.counts.sum()
+        if self.policy.input_charge:
+            schedule = replace(schedule, update_alpha=charged_update)
+        if schedule.to_minimum:
+            return schedule
+        if self.form == "kronecker":  # its gamma is far too high at first, so beta swings
+            return replace(schedule, patience=8)
+        if not network.hidden and not self.policy.folds:  # one optimum, which users can check
+            return replace(schedule, tolerance=1e-6, patience=2)
+        if not network.hidden:
+            return replace(schedule, patience=2)
+        if not self.policy.folds and network.n_weights >= LARGE_NETWORK:
+            # Its last gains would help only a committee, which averages their noise away.
+            tolerance = min(max(schedule.tolerance, 10 / n_rows), 0.03)
+            return replace(schedule, tolerance=tolerance, patience=4)
+        return schedule
 
     def run(self) -> Fit:
+        """Train, and set alpha and beta. The posterior is as rough as the schedule allows."""
         rng, schedule = np.random.default_rng(self.seed), self.schedule
-        data = first = rounded(self.data) if self.candidate.network.hidden else self.data
-        if len(data) > 2 * FIRST_ROWS:  # most of the way costs no more than on fewer rows
+        data = first = self._shown(self.data)
+        if self.start is not None:
+            return maximise_evidence(self.start, data, schedule.continued(), rng)
+        if self.policy.search_rows and len(data) > 2 * FIRST_ROWS:
             first = data[rng.choice(len(data), FIRST_ROWS, replace=False)]
-        model = self.candidate.start(first, schedule, rng)
-        if not model.network.hidden:  # cheap, and with one optimum that users can check
-            schedule = replace(schedule, tolerance=1e-6, patience=2)
-        elif self.form == "kronecker":  # its gamma is far too high at first, so beta swings
-            schedule = replace(schedule, patience=8)
-        if first is not data:
-            model = maximise_evidence(model, first, schedule, rng).posterior.model
-            schedule = replace(self.schedule, warm_up=1, patience=2)
-        fit = restated(maximise_evidence(model, data, schedule, rng), self.data, schedule)
-        return replace(fit, posterior=replace(fit.posterior))  # without its cached work
+        fit = maximise_evidence(self.candidate.start(first, schedule, rng), first, schedule, rng)
+        if first is data:
+            return fit
+        return maximise_evidence(
+            fit.posterior.model, data, replace(schedule, warm_up=1, patience=2), rng
+        )
+
+    def finished(self, fit: Fit, data: Data) -> Fit:
+        """The exact posterior on all of `data`, after a little training on any rows that are new."""
+        model, rng = fit.posterior.model, np.random.default_rng(self.seed)
+        if len(data) > len(self.data):
+            rounds = self.policy.add_back_rounds
+            model = train_at_fixed_hyperparameters(
+                model, self._shown(data), self.schedule, rounds, rng
+            )
+        exact = fit_at(model, data, self.schedule)
+        return replace(exact, history=fit.history, stop_reason=fit.stop_reason)
+
+    def _shown(self, data: Data) -> Data:
+        return rounded(data) if self.policy.rounding and self.candidate.network.hidden else data
 
     @property
     def form(self) -> str:
-        schedule, network = self.schedule, self.candidate.network
+        schedule, network = self.requested, self.candidate.network
         return choose_form(schedule.curvature, network, len(self.data), schedule.exact_hessian)
 
     @property
-    def bytes_needed(self) -> int:
-        return 8 * self._numbers[0]
-
-    @property
-    def bytes_kept(self) -> int:
-        return 8 * self._numbers[1]
-
-    @property
-    def _numbers(self) -> tuple[int, int]:
+    def numbers(self) -> tuple[int, int]:
+        """How many floats it needs in training, and how many its posterior keeps."""
         n_parts = len(self.candidate.likelihood.scales)
         return numbers_needed(self.form, self.candidate.network, len(self.data), n_parts)
 
     @property
     def seconds(self) -> float:
         """A rough guess for a typical core, from thirty cycles. It never depends on the machine."""
-        n_weights, side = self.candidate.network.n_weights, self._numbers[1] ** 0.5
+        network, n_rows = self.candidate.network, len(self.data)
         if self.form == "kronecker":
-            return 1 + 4e-4 * n_weights
-        steps = np.clip(2 * len(self.data) / n_weights, 4, 30)
-        gradients = steps * len(self.data) * (n_weights + 2000) * 2e-10
-        passes = (
-            min(len(self.data), 4000) + 2 * side + 200 * (len(self.candidate.likelihood.scales) - 1)
+            return 1 + 4e-4 * network.n_weights
+        side, steps = self.numbers[1] ** 0.5, np.clip(2 * n_rows / network.n_weights, 4, 30)
+        gradients = steps * (2e-5 + n_rows * (network.n_weights + 100 * network.n_outputs) * 6e-11)
+        return 30 * (5e-4 + gradients + 1e-11 * side**2 * (min(n_rows, 4000) + 2 * side))
+
+
+def how_many_fit(jobs: list[Job], n_kept: int) -> int:
+    """How many of the jobs can be in memory at once, beside `n_kept` posteriors like theirs."""
+    largest = max(jobs, key=lambda job: job.numbers[0])
+    needed, kept, free = 8 * largest.numbers[0], 16 * n_kept * largest.numbers[1], free_memory()
+    if needed + kept > free:
+        raise InputError(
+            f"Training {largest.candidate.network.n_weights:,} weights on {len(largest.data):,} "
+            f"rows with {largest.form} curvature needs about {(needed + kept) / 1e9:,.1f} GB, and "
+            f"{free / 1e9:,.1f} GB is free. Use fewer hidden units or members, or "
+            "curvature='auto' with hessian='gauss_newton'."
         )
-        return 30 * (1e-3 + gradients + 2e-11 * side**2 * passes)
-
-
-def for_one_network(schedule: Schedule, n_weights: int, n_rows: float) -> Schedule:
-    """A large one stops sooner: its last gains help only a committee, which averages noise."""
-    if schedule.to_minimum or n_weights < 200:
-        return schedule
-    return replace(schedule, tolerance=min(max(schedule.tolerance, 10 / n_rows), 0.03), patience=4)
+    return (free - kept) // needed

@@ -1,12 +1,13 @@
 """What every form of curvature offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from evidence_fw.arrays import Array, row_chunks
+from evidence_fw.arrays import Array, row_chunks, swapped
+from evidence_fw.likelihoods import Likelihood
 from evidence_fw.model import Model
 from evidence_fw.network import Trace
 from evidence_fw.predictive import Distribution
@@ -20,6 +21,22 @@ class Posterior(ABC):
     """
 
     model: Model
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.model.likelihood
+
+    @property
+    def group_variance(self) -> Array:
+        """For each output, the prior variance of its weight from the last direct input."""
+        return 1 / self.model.network.layers(self.model.prior.precision)[-1][:, -2]
+
+    def outputs(self, x: Array) -> Array:
+        return self.model.outputs(x)
+
+    def outputs_with_swaps(self, x: Array, other: Array, swaps: Sequence[Array]) -> Array:
+        """`outputs`, (swaps, rows, outputs), with each set of inputs in turn taken from `other`."""
+        return swapped(self.outputs, x, other, swaps)
 
     @property
     @abstractmethod

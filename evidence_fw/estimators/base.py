@@ -1,14 +1,10 @@
 """What the three estimators share: the path from a table to a result, and back to predictions."""
 
-import hashlib
-import platform
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import version
 from numbers import Integral
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,100 +14,150 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from evidence_fw.arrays import Array
-from evidence_fw.auto.calibration import Calibration
-from evidence_fw.auto.search import fit_committee
-from evidence_fw.curvature.forms import form_of
+from evidence_fw.auto.diagnostics import diagnose
+from evidence_fw.auto.policy import Policy
+from evidence_fw.auto.preparation import Maps, Observed, choose_maps, prepare, wild_targets
+from evidence_fw.auto.procedure import fit_committee
+from evidence_fw.auto.warm import carried_over
+from evidence_fw.auto.workers import Progress, Workers
 from evidence_fw.data.encoding import Encoder
 from evidence_fw.errors import InputError
-from evidence_fw.estimators.inputs import checked_table, row_counts, target_names
+from evidence_fw.estimators.inputs import checked_table, target_names
+from evidence_fw.estimators.observations import group_codes, row_counts, row_extras
 from evidence_fw.estimators.settings import Settings
-from evidence_fw.estimators.workers import Progress, Workers, one_blas_thread
-from evidence_fw.fitted.predictor import Predictor
-from evidence_fw.fitted.scaling import Scaling, Targets
-from evidence_fw.inference.leave_one_out import leave_one_out
-from evidence_fw.likelihoods import Likelihood
+from evidence_fw.fitted.inputs import Cells, encoded
+from evidence_fw.fitted.joint import mean_draws
+from evidence_fw.machine import one_blas_thread
 from evidence_fw.predictive import Distribution
-from evidence_fw.results.posteriors import predictor_nodes, read_predictor, to_json
+from evidence_fw.results.assembly import assembled, stored_settings
+from evidence_fw.results.posteriors import read_maps, read_predictor
 from evidence_fw.results.sharing import for_prediction
-from evidence_fw.results.storage import FORMAT_VERSION, write_result
-from evidence_fw.results.summary import summary_nodes
+from evidence_fw.results.storage import write_result
+from evidence_fw.results.view import Result
 from evidence_fw.rows import Data
 
-MOST_CHECKED_ROWS = 50_000  # for leave-one-out; past this a random sample tells as much
+
+class Given(NamedTuple):
+    encoder: Encoder
+    observed: Observed
+    rows: Array  # the places in the user's table of the rows that count
+    names: Any  # by which messages call those rows
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class EvidenceEstimator(Settings, BaseEstimator, ABC):
-    """A subclass says how its targets are read and which likelihoods describe them."""
-
-    task: ClassVar[str]
+    """A subclass says how its targets are read, and what its own settings ask for."""
 
     @abstractmethod
     def _checked_targets(self, y: Any) -> Array:
         """`y` as an array, which may hold missing values."""
 
     @abstractmethod
-    def _describe_targets(self, y: Array, counts: Array, names: tuple[str, ...]) -> Targets: ...
-
-    @abstractmethod
-    def _likelihoods(self, targets: Targets, data: Data) -> list[Likelihood]:
-        """The likelihoods among which the evidence chooses, simplest first."""
+    def _numbered(self, y: Array) -> tuple[Array, Array | None]:
+        """The targets as (rows, targets) numbers, and the classes that those stand for, if any."""
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, progress: Progress | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        progress: Progress | None = None,
+        *,
+        y_std: Any = None,
+        groups: Any = None,
+        censored: Any = None,
     ) -> Self:
-        """Choose a model by its evidence and train a committee of it.
+        """Choose the models by their evidence, and train a committee of them.
 
         Parameters
         ----------
-        X : DataFrame or array of shape (rows, columns)
-            A DataFrame may hold categories and dates. Missing values are allowed.
+        X : table or array of shape (rows, columns)
+            A pandas, polars or Arrow table may hold categories and dates. Gaps are allowed.
         y : array of shape (rows,) or (rows, targets)
-            Rows with a missing target are left out.
+            A row trains on the targets that it has; NaN marks the others.
         sample_weight : array of shape (rows,), optional
-            How many times each row counts.
+            How much each row counts. For measurement errors, use `y_std`.
         progress : callable, optional
             Called with the fraction done and what is being done.
+        y_std : array of the shape of `y`, optional
+            Each measurement's known standard deviation. The evidence estimates the scatter beyond it.
+        groups : array of shape (rows,), optional
+            Each row's batch or subject. Its rows share an offset and are left out together.
+        censored : array of the shape of `y`, optional
+            +1 where the truth is above `y`, -1 where it is below, and 0 where `y` is exact.
+
+        Returns
+        -------
+        self
         """
         self.check_settings()
-        if y is None:
-            raise InputError("fit requires y to be passed, but the target y is None.")
-        table, values = checked_table(self, X, fitting=True), self._checked_targets(y)
-        counts = row_counts(sample_weight, values, len(table))
-        rows = np.flatnonzero(counts)
-        if len(rows) < len(table):
-            table, values, counts = table.take(rows, axis=0), values[rows], counts[rows]
         seed = self.random_state
         seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
-        workers = Workers(self.n_jobs, progress)
-
+        policy, wishes, workers = self._policy(), self._wishes(), Workers(self.n_jobs, progress)
         with one_blas_thread():
-            encoder = Encoder.fit(table)
-            x = encoder.transform(table)
-            attributes = self._attributes(seed, x, values, counts)
-            inputs = Scaling.fit(x, counts)
-            targets = self._describe_targets(values, counts, target_names(y, np.size(values[0])))
-            data = Data(x := inputs(x), targets.encoded(values), counts)
-            input_names = [encoder.columns[column] for column in encoder.feature_columns]
-            choices = self._choices(self._likelihoods(targets, data), input_names)
+            given = self._given(X, y, sample_weight, y_std, groups, censored)
+            encoder, observed, earlier = given.encoder, given.observed, None
+            if maps := self._earlier_maps(given):
+                labels = Result(self.result_).members["model"]
+                earlier = list(zip(labels, self.predictor_.members, strict=True))
+                wild = wild_targets(encoder, observed, policy)
+            else:
+                workers.progress(0, "choosing warps and noise")
+                maps, wild = choose_maps(encoder, observed, wishes, policy, seed)
+            problem = prepare(maps, observed, wild, policy, seed)
+            outcome = fit_committee(
+                problem, wishes, self._schedule(), policy, seed, workers, earlier
+            )
+            messages = diagnose(outcome, observed, wild, given.names)
+            result = assembled(
+                self, seed, policy, self._schedule(), observed, outcome, given.rows, messages
+            )
+        workers.progress(1, "done")
+        return self._adopt(result)
 
-            committee = fit_committee(choices, data, schedule := self._schedule(), seed, workers)
+    def sample_functions(
+        self, X: Any, n: int = 1, random_state: int | np.random.Generator | None = None
+    ) -> Array:
+        """Draw the predicted mean at all rows at once, without noise.
 
-            posteriors = [member.fit.posterior for member in committee.members]
-            checked = _checked_rows(len(data), seed)
-            data = data[checked]
-            loo = leave_one_out(posteriors, data)
-            calibration = Calibration.fit(loo, data, len(posteriors) == 1 or schedule.fix_beta)
-            bounds = np.array([x.min(axis=0), x.max(axis=0)])
-            predictor = Predictor(encoder, inputs, targets, posteriors, calibration, bounds)
-            nodes = summary_nodes(committee, predictor, data, loo, rows[checked])
-        nodes |= predictor_nodes(predictor)
-        root = xr.Dataset(attrs=attributes | {"approximation": self._approximation(predictor)})
-        return self._adopt(xr.DataTree.from_dict({"/": root} | nodes))
+        Rows with similar inputs get similar values in each draw, so the share of draws in which
+        one row beats another is the probability that it is truly better.
 
-    def predict_distribution(self, X: Any) -> Any:
-        """The predictive distribution of each row: a `Density`, or `Classes` for a classifier."""
-        return self._distribution(X)
+        Parameters
+        ----------
+        X : table or array of shape (rows, columns)
+        n : int
+            How many draws.
+        random_state : int or Generator, optional
+
+        Returns
+        -------
+        array of shape (n, rows)
+            With a last axis for several targets, or for a classifier's probabilities.
+        """
+        if not (isinstance(n, Integral) and n > 0):
+            raise InputError(f"n must be a whole number from 1; got {n!r}.")
+        cells, rng = self._cells(X), np.random.default_rng(random_state)
+        distribution = self._distribution(cells)
+        with one_blas_thread():
+            draws = mean_draws(self.predictor_, cells, distribution, n, rng)
+        return draws.reshape(n, *distribution.mean.shape)
+
+    def flags(self, X: Any) -> Array:
+        """Why each row's prediction deserves less trust.
+
+        Parameters
+        ----------
+        X : table or array of shape (rows, columns)
+
+        Returns
+        -------
+        array of str, of shape (rows,)
+            Empty for an ordinary row. Otherwise it names each unseen category, each gap where
+            training had none, and each value far outside the training range.
+        """
+        check_is_fitted(self, "result_")
+        return self.predictor_.inputs.flags(checked_table(self, X, fitting=False))
 
     def save(self, path: str | Path, *, model_only: bool = False) -> None:
         """Write `result_` as netCDF, which `evidence_fw.load` and plain xarray both open.
@@ -127,74 +173,108 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
         check_is_fitted(self, "result_")
         write_result(for_prediction(self.result_) if model_only else self.result_, path)
 
-    def training_data(self, X: Any, y: Any, sample_weight: Any = None) -> Data:
-        """The training rows as the networks saw them. Any other rows are refused."""
-        predictor, values = self.predictor_, self._checked_targets(y)
-        x = predictor.network_inputs(checked_table(self, X, fitting=False))
-        counts, targets = row_counts(sample_weight, values, len(x)), predictor.targets
-        if np.size(values[0]) == len(targets.names):
-            rows, first = np.flatnonzero(counts), predictor.posteriors[0].model
-            data = Data(x[rows], targets.encoded(values[rows]), counts[rows])
-            found = first.penalty - first.loss(data) + counts.sum() * targets.log_jacobian
-            recorded = self.result_["fit"].dataset["log_likelihood"].values[0]
-            if np.isclose(found, recorded, rtol=1e-6, atol=1e-4):
-                return data
+    def training_data(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        y_std: Any = None,
+        groups: Any = None,
+        censored: Any = None,
+    ) -> Data:
+        """The training rows as the members saw them: distinct, warped and standardised.
+
+        Parameters
+        ----------
+        X, y, sample_weight, y_std, groups, censored
+            As they were given to `fit`. Any other rows are refused.
+
+        Returns
+        -------
+        Data
+        """
+        check_is_fitted(self, "result_")
+        result, maps = Result(self.result_), read_maps(self.result_)
+        policy, first = Policy.stored(result.policy), self.predictor_.posteriors[0].model
+        _, observed, *_ = self._given(X, y, sample_weight, y_std, groups, censored, self.encoder_)
+        is_alike = observed.rows.y.shape[1] == len(self.target_names_)
+        if is_alike and np.array_equal(observed.classes, maps.targets.classes):
+            with one_blas_thread():
+                wild = wild_targets(self.encoder_, observed, policy)
+                problem = prepare(maps, observed, wild, policy, result.seed)
+            data = problem.data
+            if problem.n_groups == self.predictor_.n_groups:
+                found = first.penalty - first.loss(data) + data.counts @ problem.log_jacobian
+                if np.isclose(found, result.members["log_likelihood"][0], rtol=1e-6, atol=1e-4):
+                    return data
         raise InputError(
-            "These are not the rows, targets and sample weights that the model was fitted on, "
-            "which its posterior depends on."
+            "These are not the rows, targets, weights, errors and groups that the model was fitted "
+            "on, which its posterior depends on."
         )
 
-    def _distribution(self, X: Any, certain: bool = False) -> Distribution:
-        check_is_fitted(self, "result_")
-        x = self.predictor_.network_inputs(checked_table(self, X, fitting=False))
-        return self.predictor_.at(x, certain, Workers(self.n_jobs, None).in_threads)
+    def _given(
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        y_std: Any,
+        groups: Any,
+        censored: Any,
+        encoder: Encoder | None = None,
+    ) -> Given:
+        if y is None:
+            raise InputError("fit requires y to be passed, but the target y is None.")
+        table, values = checked_table(self, X, fitting=encoder is None), self._checked_targets(y)
+        counts = row_counts(weights, values, len(table))
+        rows, names = np.flatnonzero(counts), target_names(y, np.size(values[0]))
+        numbers, classes = self._numbered(values[rows])
+        extras = {}
+        if y_std is not None or censored is not None:
+            if classes is not None:
+                raise InputError(
+                    "Known errors and censoring are for numbers, and this target is a class."
+                )
+            extras = row_extras(values.reshape(len(values), -1), y_std, censored)
+        table = table.take(rows, axis=0) if len(rows) < len(table) else table
+        encoder = encoder or Encoder.fit(table)
+        cells = encoded(encoder, table)
+        data = Data(cells.x, numbers, counts[rows], {name: v[rows] for name, v in extras.items()})
+        codes = None if groups is None else group_codes(groups, counts)[rows]
+        observed = Observed(cells, data, codes, names, values.ndim == 1, classes)
+        return Given(
+            encoder, observed, rows, table.index if isinstance(table, pd.DataFrame) else rows
+        )
 
-    def _adopt(self, result: xr.DataTree) -> Self:
+    def _earlier_maps(self, given: Given) -> Maps | None:
+        """With `warm_start`, those of the last fit, if it had the same settings and kind of table."""
+        if not (self.warm_start and hasattr(self, "result_")) or self.predictor_.n_groups:
+            return None
+        free = dict.fromkeys(("warm_start", "max_cycles", "n_jobs", "random_state"))
+        if Result(self.result_).settings | free != stored_settings(self, 0) | free:
+            return None
+        return carried_over(read_maps(self.result_), given.encoder, given.observed)
+
+    def _cells(self, X: Any) -> Cells:
+        check_is_fitted(self, "result_")
+        return self.predictor_.inputs(checked_table(self, X, fitting=False))
+
+    def _distribution(self, cells: Cells, certain: bool = False) -> Distribution:
+        return self.predictor_.of_cells(cells, certain, Workers(self.n_jobs).in_threads)
+
+    def _adopt(self, tree: xr.DataTree) -> Self:
         """Take every fitted attribute from a result, so that a loaded model is a fitted one."""
-        self.result_, self.predictor_ = result, read_predictor(result)
+        self.result_, self.predictor_, result = tree, read_predictor(tree), Result(tree)
         self.encoder_, self.target_names_ = self.predictor_.encoder, self.predictor_.targets.names
         self.n_features_in_ = len(self.encoder_.columns)
-        if result.attrs["named_columns"]:
+        if result.named_columns:
             self.feature_names_in_ = np.array(self.encoder_.columns, dtype=object)
         self.hidden_ = self.predictor_.posteriors[0].model.network.hidden
-        self.log_evidence_ = float(result["fit"].dataset["log_evidence"].values.mean())
-        relevance = result["fit"]["relevance"].values
-        self.relevance_ = pd.Series(relevance, list(self.encoder_.columns), name="relevance")
+        self.log_evidence_ = result.log_evidence
+        self.relevance_ = result.column_relevance
         return self
-
-    def _attributes(self, seed: int, x: Array, y: Array, counts: Array) -> dict[str, Any]:
-        digest = hashlib.sha256()
-        for array in (x, y if y.dtype == float else y.astype(str), counts):
-            digest.update(np.ascontiguousarray(array).data)
-        return {
-            "format_version": FORMAT_VERSION,
-            "estimator": type(self).__name__,
-            "task": self.task,
-            "settings": to_json(self.get_params() | {"random_state": seed}),
-            "seed": seed,
-            "named_columns": int(hasattr(self, "feature_names_in_")),
-            "training_hash": digest.hexdigest(),
-            "versions": _versions(),
-        }
-
-    def _approximation(self, predictor: Predictor) -> str:
-        if any(form_of(posterior) == "kronecker" for posterior in predictor.posteriors):
-            return "kronecker"
-        return "exact" if self._schedule().exact_hessian else "gauss_newton"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _checked_rows(n_rows: int, seed: int) -> slice | Array:
-    if n_rows <= MOST_CHECKED_ROWS:
-        return slice(None)
-    return np.sort(np.random.default_rng(seed).choice(n_rows, MOST_CHECKED_ROWS, replace=False))
-
-
-@cache
-def _versions() -> str:
-    packages = ("evidence-fw", "numpy", "scipy", "pandas", "scikit-learn", "xarray")
-    return to_json({"python": platform.python_version()} | {p: version(p) for p in packages})

@@ -1,7 +1,7 @@
 """The estimator for class labels."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -13,33 +13,39 @@ from sklearn.utils.multiclass import check_classification_targets
 from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
 from evidence_fw.estimators.base import EvidenceEstimator
-from evidence_fw.fitted.scaling import Targets
-from evidence_fw.likelihoods import Likelihood
-from evidence_fw.likelihoods.bernoulli import Bernoulli
-from evidence_fw.likelihoods.categorical import Categorical
-from evidence_fw.rows import Data
+from evidence_fw.estimators.parameters import documented
+from evidence_fw.predictive import Classes
 
 MAX_CLASSES = 200
 
 
+@documented("classes_")
 @dataclass(kw_only=True, eq=False, repr=False)
 class EvidenceClassifier(ClassifierMixin, EvidenceEstimator):
-    """A committee of MLP classifiers whose size and weight decay are set by the evidence.
-
-    It has the parameters and attributes of `EvidenceRegressor`, except those about noise.
-
-    Attributes
-    ----------
-    classes_ : array of shape (classes,)
-    """
+    """A committee of classifiers whose sizes and weight decay are set by the evidence."""
 
     task: ClassVar[str] = "classification"
 
+    def predict_distribution(self, X: Any) -> Classes:
+        """Each row's distribution over the classes.
+
+        Parameters
+        ----------
+        X : table or array of shape (rows, columns)
+
+        Returns
+        -------
+        Classes
+            It has `probabilities`, `labels`, `mode`, `log_prob` and `sample`.
+        """
+        return cast(Classes, self._distribution(self._cells(X)))
+
     def predict_proba(self, X: Any) -> Array:
-        """The probability of each of `classes_`, (rows, classes)."""
+        """The probability of each of `classes_` for each row of `X`, (rows, classes)."""
         return self.predict_distribution(X).probabilities
 
     def predict(self, X: Any) -> Array:
+        """The most probable label of each row of `X`, (rows,)."""
         return self.predict_distribution(X).mode
 
     def _checked_targets(self, y: Any) -> Array:
@@ -47,7 +53,7 @@ class EvidenceClassifier(ClassifierMixin, EvidenceEstimator):
             return np.array(list(y), object)  # or labels would become floats, or NaN text
         return column_or_1d(y, warn=True)
 
-    def _describe_targets(self, y: Array, counts: Array, names: tuple[str, ...]) -> Targets:
+    def _numbered(self, y: Array) -> tuple[Array, Array]:
         y = pd.Series(y).infer_objects().to_numpy() if y.dtype == object else y
         check_classification_targets(y)
         classes = np.unique(y)
@@ -58,13 +64,9 @@ class EvidenceClassifier(ClassifierMixin, EvidenceEstimator):
                 f"The target has {len(classes):,} classes, and the limit is {MAX_CLASSES}. "
                 "If it is a quantity, use regression."
             )
-        return Targets(names, flat=True, classes=classes)
+        return np.searchsorted(classes, y)[:, None].astype(float), classes
 
-    def _likelihoods(self, targets: Targets, data: Data) -> list[Likelihood]:
-        n_columns = data.y.shape[1]
-        return [Bernoulli(1) if n_columns == 1 else Categorical(n_columns)]
-
-    def _adopt(self, result: xr.DataTree) -> Self:
-        super()._adopt(result)
+    def _adopt(self, tree: xr.DataTree) -> Self:
+        super()._adopt(tree)
         self.classes_ = self.predictor_.targets.classes
         return self

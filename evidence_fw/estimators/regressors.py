@@ -1,6 +1,8 @@
 """Estimators for real targets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,45 +11,121 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, check_array
 
 from evidence_fw.arrays import Array
+from evidence_fw.auto.wishes import Wishes
 from evidence_fw.errors import InputError
 from evidence_fw.estimators.base import EvidenceEstimator
+from evidence_fw.estimators.parameters import documented
 from evidence_fw.estimators.settings import AUTO, is_auto
-from evidence_fw.fitted.scaling import Scaling, Targets
+from evidence_fw.fitted.joint import mean_covariance
 from evidence_fw.inference.schedule import Schedule
-from evidence_fw.likelihoods import Likelihood, available
-from evidence_fw.likelihoods.gaussian import STARTING_BETA
-from evidence_fw.likelihoods.mixture import Mixture
-from evidence_fw.rows import Data
+from evidence_fw.likelihoods import Likelihood, Mixture, available
+from evidence_fw.machine import free_memory
+from evidence_fw.predictive import Quantity
+from evidence_fw.results.view import Result
 
-COMPONENT_COUNTS = (1, 2, 3, 4, 6, 8)
+POWERS = {AUTO: None, "none": 1.0, "log": 0.0}
+MOST_COMPONENTS = 100
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _Regressor(RegressorMixin, EvidenceEstimator):
     task: ClassVar[str] = "regression"
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The mean and, if asked, the standard deviation with the noise, in the target's units."""
-        density: Any = self._distribution(X, certain=not return_std)
-        return (density.mean, density.std) if return_std else density.mean
+    warp: str = AUTO
+    bounds: Sequence[float | None] | str | None = AUTO
 
-    @property
-    def _shares_noise(self) -> bool:
-        """Whether the targets have one noise level, and so must keep their relative sizes."""
-        raise NotImplementedError
+    def predict(
+        self, X: Any, return_std: bool = False, return_cov: bool = False
+    ) -> Array | tuple[Array, Array]:
+        """Predict the mean, in the target's units.
+
+        Parameters
+        ----------
+        X : table or array of shape (rows, columns)
+        return_std : bool
+            Also return the standard deviation of a new observation, with the noise.
+        return_cov : bool
+            Also return the covariance of new observations, (rows, rows), with a last axis for
+            several targets. Rows share the model's uncertainty; the noise is on the diagonal alone,
+            which is therefore `std**2`.
+
+        Returns
+        -------
+        mean : array of shape (rows,) or (rows, targets)
+        std or cov : array, if asked for
+        """
+        if return_std and return_cov:
+            raise InputError("Ask for return_std or return_cov, not both.")
+        cells = self._cells(X)
+        is_certain = not (return_std or return_cov) and self.predictor_.has_linear_mean
+        found: Any = self._distribution(cells, is_certain)
+        if not return_cov:
+            return (found.mean, found.std) if return_std else found.mean
+        if 40 * len(found) * found.mean.size > free_memory():
+            raise InputError(
+                f"The covariance of {len(found):,} rows does not fit in memory. Use fewer rows, "
+                "or sample_functions, whose memory grows only in step with them."
+            )
+        covariance = mean_covariance(self.predictor_, cells, found)
+        np.einsum("iit->it", covariance)[...] += found.noise_std.reshape(len(found), -1) ** 2
+        return found.mean, covariance.reshape(len(found), *found.mean.shape)
+
+    def predict_distribution(self, X: Any, y_std: Any = None) -> Quantity:
+        """The whole predictive distribution of each row.
+
+        Parameters
+        ----------
+        X : table or array of shape (rows, columns)
+        y_std : array of shape (rows,) or (rows, targets), optional
+            The known errors of the measurements to be predicted.
+
+        Returns
+        -------
+        Density or Counts
+            It has `mean`, `std`, `quantile`, `log_prob`, `sample`, `modes` and more.
+        """
+        found: Any = self._distribution(self._cells(X))
+        return found if y_std is None else found.with_error(y_std)
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        self._require_one_of("warp", POWERS)
+        self._limits()
+
+    def _limits(self) -> tuple[float, float] | None:
+        if is_auto(self.bounds):
+            return None
+        pair: Any = (None, None) if self.bounds is None else self.bounds
+        if np.shape(pair) == (2,) and all(v is None or isinstance(v, Real) for v in pair):
+            low, high = (
+                (-np.inf if pair[0] is None else pair[0]),
+                (np.inf if pair[1] is None else pair[1]),
+            )
+            if low < high:
+                return float(low), float(high)
+        raise InputError(
+            "bounds must be 'auto', None, or a lower and a higher number such as [0, 100], of "
+            f"which one may be None; got {self.bounds!r}."
+        )
+
+    def _wishes(self) -> Wishes:
+        return replace(super()._wishes(), power=POWERS[self.warp], bounds=self._limits())
 
     def _checked_targets(self, y: Any) -> Array:
         return check_array(
             y, ensure_2d=False, dtype=float, ensure_all_finite="allow-nan", input_name="y"
         )
 
-    def _describe_targets(self, y: Array, counts: Array, names: tuple[str, ...]) -> Targets:
-        scaling = Scaling.fit(y.reshape(len(y), -1), counts, self._shares_noise)
-        return Targets(names, flat=y.ndim == 1, scaling=scaling)
+    def _numbered(self, y: Array) -> tuple[Array, None]:
+        return y.reshape(len(y), -1), None
 
-    def _adopt(self, result: xr.DataTree) -> Self:
-        super()._adopt(result)
-        noise = result["fit"].dataset["noise_std"].values
-        self.noise_std_ = float(noise[0]) if self.predictor_.targets.flat else noise
+    def _adopt(self, tree: xr.DataTree) -> Self:
+        super()._adopt(tree)
+        result, flat = Result(tree), self.predictor_.targets.flat
+        self.noise_std_, self.group_std_ = (
+            None if std is None else float(std.iloc[0]) if flat else std.to_numpy()
+            for std in (result.noise_std, result.group_std)
+        )
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -56,120 +134,73 @@ class _Regressor(RegressorMixin, EvidenceEstimator):
         return tags
 
 
+@documented("noise_std_", "group_std_")
 @dataclass(kw_only=True, eq=False, repr=False)
 class EvidenceRegressor(_Regressor):
-    """A committee of MLPs whose size, weight decay and noise level are set by the evidence.
+    """A committee whose sizes, weight decay, warps and noise model are set by the evidence.
 
-    Parameters
-    ----------
-    hidden : "auto", int or tuple of int
-        The hidden layers' widths; `()` is a linear model.
-    activation : "tanh" or "silu"
-    prior : "auto", "single", "layer" or "ard"
-        One alpha, one per layer with biases apart, or also one per input column.
-    n_members : "auto" or int
-        How many networks are trained and mixed.
-    schedule : "fast" or "classic"
-        Re-estimate every few steps, or only at a minimum and with the exact Hessian.
-    hessian : "auto", "gauss_newton" or "exact"
-    curvature : "auto", "dense", "data_space" or "kronecker"
-    optimizer : "auto", "lm", "lbfgs" or "adam"
-    max_cycles : "auto" or int
-    alpha : float, optional
-        Holds the precision of the weights fixed. The network sees standardised data.
-    n_jobs : int, optional
-        Processes; by default as many as BLAS has threads. The result does not depend on it.
-    random_state : int, optional
-    likelihood : "gaussian", "student_t", "correlated", "count" or a subclass of `Likelihood`
-    shared_noise : bool
-        One beta for all targets, in place of one each.
-    beta : float, optional
-        Holds the noise precision fixed, at one over a variance in the target's units.
-
-    Attributes
-    ----------
-    log_evidence_ : float
-        In the target's units, averaged over the members.
-    noise_std_ : float, or array of shape (targets,)
-    relevance_ : pandas.Series
-        By column: the spread it causes in the predictions, in standard deviations of the target.
-    hidden_ : tuple of int
-    result_ : xarray.DataTree
+    With no argument it chooses everything and calibrates its error bars. With `hidden` and
+    `n_members=1`, or a fixed `alpha` or `beta`, it is one plain network with Gaussian noise.
     """
 
-    likelihood: str | type[Likelihood] = "gaussian"
+    likelihood: str | type[Likelihood] = AUTO
     shared_noise: bool = False
     beta: float | None = None
 
     def check_settings(self) -> None:
         super().check_settings()
         if self.likelihood not in _noise_models().values():
-            self._require_one_of("likelihood", _noise_models())
+            self._require_one_of("likelihood", (AUTO, *_noise_models()))
         self._require_precision("beta")
-        if not isinstance(self.shared_noise, bool | np.bool_):
-            raise InputError(f"shared_noise must be true or false; got {self.shared_noise!r}.")
+        self._require_switch("shared_noise")
+        if self.beta is not None and self.warp == "log":
+            raise InputError(
+                "A fixed beta is a noise level in the target's units, so it cannot go with warp='log'."
+            )
 
     @property
-    def _shares_noise(self) -> bool:
-        return self.shared_noise
+    def _is_plain(self) -> bool:
+        return super()._is_plain or self.beta is not None
 
     def _schedule(self) -> Schedule:
         return replace(super()._schedule(), fix_beta=self.beta is not None)
 
-    @property
-    def _kind(self) -> type[Likelihood]:
-        return available()[self.likelihood] if isinstance(self.likelihood, str) else self.likelihood
-
-    def _describe_targets(self, y: Array, counts: Array, names: tuple[str, ...]) -> Targets:
-        if self._kind.standardised:
-            return super()._describe_targets(y, counts, names)
-        return Targets(names, y.ndim == 1, Scaling(np.zeros(len(names)), np.ones(len(names))))
-
-    def _likelihoods(self, targets: Targets, data: Data) -> list[Likelihood]:
-        assert targets.scaling is not None
-        scale = targets.scaling.scale[: 1 if self.shared_noise else None]
-        beta = np.full_like(scale, STARTING_BETA) if self.shared_noise else None
-        likelihood = self._kind.starting(data, beta if self.beta is None else self.beta * scale**2)
-        likelihood.check(data)
-        return [likelihood]
+    def _wishes(self) -> Wishes:
+        kind = (
+            available().get(self.likelihood)
+            if isinstance(self.likelihood, str)
+            else self.likelihood
+        )
+        return replace(
+            super()._wishes(), likelihood=kind, shared_noise=self.shared_noise, beta=self.beta
+        )
 
 
+@documented("noise_std_", "group_std_", "n_components_")
 @dataclass(kw_only=True, eq=False, repr=False)
 class MixtureDensityRegressor(_Regressor):
-    """A committee of mixture density networks, for noise that varies, is skewed or has many modes.
-
-    It has the parameters and attributes of `EvidenceRegressor`, except those about beta, and these.
-
-    Parameters
-    ----------
-    n_components : "auto" or int
-    covariance : "diagonal", "spherical" or "full"
-        Whether a component has a variance for each target, one for all, or a covariance matrix.
-
-    Attributes
-    ----------
-    n_components_ : int
-    """
+    """A committee of mixture density networks, for noise that varies, is skewed or has many modes."""
 
     n_components: int | str = AUTO
-    covariance: str = "diagonal"
+    covariance: str = AUTO
 
     def check_settings(self) -> None:
         super().check_settings()
-        self._require_count("n_components")
-        self._require_one_of("covariance", ("diagonal", "spherical", "full"))
+        self._require_count("n_components", MOST_COMPONENTS)
+        self._require_one_of("covariance", (AUTO, "diagonal", "spherical", "full"))
 
-    @property
-    def _shares_noise(self) -> bool:
-        return self.covariance == "spherical"
+    def _wishes(self) -> Wishes:
+        return replace(
+            super()._wishes(),
+            likelihood=Mixture,
+            kernel=False,
+            n_components=None if is_auto(self.n_components) else int(self.n_components),
+            covariance=None if is_auto(self.covariance) else self.covariance,
+        )
 
-    def _likelihoods(self, targets: Targets, data: Data) -> list[Likelihood]:
-        sizes = COMPONENT_COUNTS if is_auto(self.n_components) else [int(self.n_components)]
-        return [Mixture.starting(data, None, size, self.covariance) for size in sizes]
-
-    def _adopt(self, result: xr.DataTree) -> Self:
-        super()._adopt(result)
-        mixture = self.predictor_.posteriors[0].model.likelihood
+    def _adopt(self, tree: xr.DataTree) -> Self:
+        super()._adopt(tree)
+        mixture = self.predictor_.members[0].likelihood
         assert isinstance(mixture, Mixture)
         self.n_components_ = mixture.n_components
         return self

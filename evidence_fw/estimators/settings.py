@@ -3,34 +3,40 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from evidence_fw.activations import ACTIVATIONS
-from evidence_fw.auto.space import Choices
+from evidence_fw.activations import ACTIVATIONS, Activation
+from evidence_fw.auto.policy import Policy
+from evidence_fw.auto.wishes import Wishes
 from evidence_fw.curvature.forms import FORMS
 from evidence_fw.errors import InputError
 from evidence_fw.inference.optimisers import OPTIMISERS
 from evidence_fw.inference.schedule import SCHEDULES, Schedule
-from evidence_fw.likelihoods import Likelihood
 from evidence_fw.priors import PRIORS
 
 AUTO = "auto"
+MOST_MEMBERS, MOST_UNITS, MOST_LAYERS = 1000, 4096, 20
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Settings:
+    task: ClassVar[str]
+    policy: ClassVar[Policy] = Policy()  # a subclass may set another, as the ablation does
+
     hidden: int | Sequence[int] | str = AUTO
-    activation: str = "tanh"
+    activation: str | Activation = "tanh"
     prior: str = AUTO
     n_members: int | str = AUTO
+    kernel: bool = True
     schedule: str = "fast"
     hessian: str = AUTO
     curvature: str = AUTO
     optimizer: str = AUTO
     max_cycles: int | str = AUTO
     alpha: float | None = None
+    warm_start: bool = False
     n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = None
 
@@ -41,13 +47,23 @@ class Settings:
                 f"hidden must be 'auto', a width such as 16, or widths such as [16, 16] "
                 f"([] is a linear model); got {self.hidden!r}."
             )
-        self._require_one_of("activation", ACTIVATIONS)
+        if not is_auto(self.hidden) and (
+            sum(self._layers()) > MOST_UNITS or len(self._layers()) > MOST_LAYERS
+        ):
+            raise InputError(
+                f"A network may have {MOST_UNITS:,} hidden units in at most {MOST_LAYERS} layers; "
+                f"got hidden={self.hidden!r}."
+            )
+        if not isinstance(self.activation, Activation):
+            self._require_one_of("activation", ACTIVATIONS)
+        self._require_switch("kernel")
+        self._require_switch("warm_start")
         self._require_one_of("prior", (AUTO, *PRIORS))
         self._require_one_of("schedule", SCHEDULES)
         self._require_one_of("hessian", (AUTO, "gauss_newton", "exact"))
         self._require_one_of("curvature", (AUTO, *FORMS))
         self._require_one_of("optimizer", (AUTO, *OPTIMISERS))
-        self._require_count("n_members")
+        self._require_count("n_members", MOST_MEMBERS)
         self._require_count("max_cycles")
         self._require_precision("alpha")
         if not (self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)):
@@ -70,17 +86,30 @@ class Settings:
             changes["max_cycles"] = self.max_cycles
         return replace(SCHEDULES[self.schedule], fix_alpha=self.alpha is not None, **changes)
 
-    def _choices(self, likelihoods: Sequence[Likelihood], input_names: Sequence[str]) -> Choices:
+    @property
+    def _is_plain(self) -> bool:
+        """Whether the user has asked for one plain network."""
+        return self.alpha is not None or (not is_auto(self.hidden) and self.n_members == 1)
+
+    def _policy(self) -> Policy:
+        if self.schedule == "classic":
+            return self.policy.classic()
+        # A classifier's Gaussian posterior is too timid to go without its temperature.
+        calibration = self.policy.calibration * (self.task == "classification")
+        return (
+            replace(self.policy.plain(), calibration=calibration) if self._is_plain else self.policy
+        )
+
+    def _wishes(self) -> Wishes:
         # One fixed alpha is one prior, however its weights are grouped.
         default_prior = None if self.alpha is None else "single"
-        return Choices(
+        return Wishes(
             hidden=None if is_auto(self.hidden) else tuple(map(int, self._layers())),
-            activation=self.activation,
+            activation=getattr(self.activation, "name", self.activation),
             prior=default_prior if is_auto(self.prior) else self.prior,
             n_members=None if is_auto(self.n_members) else int(self.n_members),
-            likelihoods=tuple(likelihoods),
-            input_names=tuple(input_names),
-            alpha=float(self.alpha or Choices.alpha),
+            kernel=self.kernel and is_auto(self.hidden) and is_auto(self.n_members),
+            alpha=float(self.alpha or Wishes.alpha),
         )
 
     def _layers(self) -> Sequence[Any]:
@@ -91,9 +120,15 @@ class Settings:
         if not isinstance(value := getattr(self, name), str) or value not in allowed:
             raise InputError(f"{name} must be one of {', '.join(allowed)}; got {value!r}.")
 
-    def _require_count(self, name: str) -> None:
+    def _require_count(self, name: str, most: float = np.inf) -> None:
         if not (is_auto(value := getattr(self, name)) or is_count(value)):
             raise InputError(f"{name} must be 'auto' or a whole number from 1; got {value!r}.")
+        if is_count(value) and value > most:
+            raise InputError(f"{name} is {value:,}, and the limit is {most:,}.")
+
+    def _require_switch(self, name: str) -> None:
+        if not isinstance(value := getattr(self, name), bool | np.bool_):
+            raise InputError(f"{name} must be true or false; got {value!r}.")
 
     def _require_precision(self, name: str) -> None:
         value = getattr(self, name)

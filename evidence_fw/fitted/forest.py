@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evidence_fw.arrays import Array
+from evidence_fw.arrays import Array, swapped
 from evidence_fw.compiled import compiled
 from evidence_fw.likelihoods import Likelihood
 
@@ -27,7 +27,10 @@ class Forest:
 
     def outputs(self, x: Array) -> Array:
         x, nodes = np.ascontiguousarray(x, float), (self.inputs, self.thresholds, self.children)
-        logs = np.log(_summed_votes(x, self.roots, *nodes, self.votes))
+        return self.logits(_summed_votes(x, self.roots, *nodes, self.votes))
+
+    def logits(self, votes: Array) -> Array:
+        logs = np.log(votes)
         return logs[:, 1:] - logs[:, :1] if self.likelihood.n_outputs == 1 else logs
 
     def output_moments(self, x: Array) -> tuple[Array, Array]:

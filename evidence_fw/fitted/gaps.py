@@ -47,7 +47,9 @@ class Gaps:
         white /= white.std(axis=1, keepdims=True)
         for rows, inputs, precision in self._patterns(missing):
             root = np.linalg.cholesky(precision).swapaxes(1, 2)
-            draws[:, rows[:, None], inputs] += np.linalg.solve(root, white[inputs]).transpose(2, 0, 1)
+            draws[:, rows[:, None], inputs] += np.linalg.solve(root, white[inputs]).transpose(
+                2, 0, 1
+            )
         return draws
 
     def _basis(self) -> Array:

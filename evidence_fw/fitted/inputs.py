@@ -90,15 +90,32 @@ class Inputs:
         x[:, features] = np.arcsinh((x[:, features] - centre) / width)
         return x
 
+    def in_user_units(self, x: Array) -> Array:
+        """Standardised inputs as the encoder gave them."""
+        values, (centre, width) = self.scaling.offset + self.scaling.scale * x, self.bends
+        return np.where(width > 0, centre + width * np.sinh(values * (width > 0)), values)
+
     def slips(self, raw: Cells) -> Array:
         """(rows, columns): numbers so far out that they are taken as missing."""
         slips = np.zeros_like(raw.unknown)
-        for beyond, fenced in zip((raw.x < self.fences[0], raw.x > self.fences[1]), self.fenced, strict=True):
+        for beyond, fenced in zip(
+            (raw.x < self.fences[0], raw.x > self.fences[1]), self.fenced, strict=True
+        ):
             if beyond.any():
                 rows, features = np.nonzero(beyond)
                 is_slip = fenced[features] | np.isin(raw.x[rows, features], MARKERS)
                 slips[rows[is_slip], self.layout.columns[features[is_slip]]] = True
         return slips & ~raw.unknown
+
+    def flags(self, table: pd.DataFrame | Array) -> Array:
+        """For each row, why its prediction deserves less trust, or ""."""
+        flags, slips = self.encoder.flags(table), self.slips(encoded(self.encoder, table))
+        for column in np.flatnonzero(slips.any(axis=0)):
+            flags[slips[:, column] & (flags != "")] += "; "
+            flags[slips[:, column]] += (
+                f"wild value taken as missing in {self.encoder.columns[column]}"
+            )
+        return flags
 
     def missing(self, cells: Cells) -> Array:
         """(rows, features): the numbers that are not known."""
@@ -121,7 +138,9 @@ class Inputs:
             part = cells.take(rows)
             x = np.where(layout.marks_gap, zero, part.x)
             draws = self.gaps.draws(x, self.missing(part))
-            for column in np.intersect1d(np.flatnonzero(part.unknown.any(axis=0)), layout.columns[layout.is_label]):
+            for column in np.intersect1d(
+                np.flatnonzero(part.unknown.any(axis=0)), layout.columns[layout.is_label]
+            ):
                 own, unseen = np.flatnonzero(layout.columns == column), part.unknown[:, column]
                 edges = np.r_[0, np.cumsum(self.scaling.offset[own])]  # a feature's mean is a share
                 level = levels(column + 1)[-1][:, None]

@@ -7,62 +7,85 @@ import numpy as np
 import pandas as pd
 
 from evidence_fw.arrays import Array, row_chunks
-from evidence_fw.auto.calibration import Calibration
 from evidence_fw.curvature import Posterior
 from evidence_fw.data.encoding import Encoder
-from evidence_fw.fitted.scaling import Scaling, Targets
-from evidence_fw.predictive import Classes, Distribution, Warp, mix, stack
-
-EVEN_DOUBT = 0.5  # the distance outside the training range, in ranges, that halves the confidence
+from evidence_fw.fitted.calibration import Calibration, Doubt
+from evidence_fw.fitted.inputs import Cells, Inputs
+from evidence_fw.fitted.members import Member
+from evidence_fw.fitted.targets import Targets
+from evidence_fw.predictive import Distribution, mix, stack
 
 
 @dataclass(frozen=True)
 class Predictor:
-    encoder: Encoder
-    inputs: Scaling
+    inputs: Inputs
     targets: Targets
-    posteriors: list[Posterior]
+    members: list[Member]  # the networks first
+    shares: Array  # (members,)
     calibration: Calibration
-    bounds: Array  # (2, inputs) the least and greatest standardised training inputs
+    doubt: Doubt
+    n_groups: int = 0  # columns after the inputs that marked the training rows' groups
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.inputs.encoder
+
+    @property
+    def posteriors(self) -> list[Posterior]:
+        """The members that are networks."""
+        return [member for member in self.members if isinstance(member, Posterior)]
+
+    @property
+    def has_linear_mean(self) -> bool:
+        """Whether the predicted mean stays the same when the weights are taken as known."""
+        is_free = all(w.is_affine and w.low is None and w.high is None for w in self.targets.warps)
+        return is_free and self.members[0].likelihood.standardised
 
     def network_inputs(self, table: pd.DataFrame | Array) -> Array:
-        return self.inputs(self.encoder.transform(table))
+        """As the members take them."""
+        return self.in_no_group(self.inputs(table).x)
 
     def distribution(self, table: pd.DataFrame | Array) -> Distribution:
-        return self.at(self.network_inputs(table))
+        return self.of_cells(self.inputs(table))
 
-    def at(self, x: Array, certain: bool = False, each: Callable = map) -> Distribution:
-        """The prediction for encoded and standardised inputs. `each` maps over chunks of rows.
+    def at(self, x: Array, certain: bool = False) -> Distribution:
+        """The prediction for encoded and standardised inputs, all of them known."""
+        x = x[:, : len(self.inputs.scaling.scale)]
+        return self.of_cells(Cells(x, np.zeros((len(x), 0), bool)), certain)
 
-        With `certain`, the weights' uncertainty is left out: the same means, much sooner.
-        """
-        members = [posterior.model if certain else posterior for posterior in self.posteriors]
-        n_outputs = max(posterior.model.network.n_outputs for posterior in self.posteriors)
+    def of_cells(self, cells: Cells, certain: bool = False, each: Callable = map) -> Distribution:
+        """`each` maps over chunks of rows. With `certain`, the weights are taken as known."""
 
         def predict(rows: slice) -> Distribution:
-            mixed = self.calibration(mix([member.distribution(x[rows]) for member in members]))
-            if isinstance(mixed, Classes):
-                mixed = mixed.doubted(self._doubt(x[rows]))
-            return self.in_user_units(mixed)
+            part = cells.take(rows)
+            members = [self._of_member(member, part, certain) for member in self.members]
+            mixed = self.calibration(mix(members, self.shares))
+            return self.targets.in_user_units(self.doubt(mixed, part.x))
 
-        return stack(list(each(predict, list(row_chunks(len(x), 64 + n_outputs**2)))))
+        n_outputs = max(member.likelihood.n_outputs for member in self.members)
+        return stack(list(each(predict, list(row_chunks(len(cells.x), 64 + n_outputs**2)))))
 
-    def _doubt(self, x: Array) -> Array:
-        """Rises from zero to one as the inputs that matter leave the training range.
+    def in_no_group(self, x: Array) -> Array:
+        """As the members take inputs: every new row is of a new group."""
+        return np.hstack([x, np.zeros((len(x), self.n_groups))]) if self.n_groups else x
 
-        Out there the logits grow as fast as their uncertainty, so the posterior alone stays sure.
-        """
-        model, (low, high) = self.posteriors[0].model, self.bounds
-        if not model.network.n_inputs:
-            return np.zeros(len(x))
-        importance = (model.network.layers(model.weights)[0][:, :-1] ** 2).sum(axis=0)
-        outside = (x - x.clip(low, high)) / np.where(high > low, high - low, 1)
-        distance = np.minimum(outside**2, 1e12) @ importance / (importance.sum() + 1e-300)
-        return np.maximum(distance / (distance + EVEN_DOUBT**2), 1e-12)
+    def _of_member(self, member: Member, cells: Cells, certain: bool) -> Distribution:
+        x, likelihood = self.in_no_group(cells.x), member.likelihood
+        if certain:
+            mean = member.outputs(x)
+            covariance = np.zeros((*mean.shape, mean.shape[1]))
+        else:
+            mean, covariance = member.output_moments(x)
+        rows = np.flatnonzero(cells.unknown.any(axis=1))
+        if not (len(rows) or self.n_groups):
+            return likelihood.predictive(mean, covariance)
 
-    def in_user_units(self, distribution: Distribution) -> Distribution:
-        targets = self.targets
-        if targets.scaling is None:
-            return distribution.labelled(targets.classes)
-        warps = list(map(Warp, targets.scaling.offset, targets.scaling.scale))
-        return distribution.warped(warps, targets.flat)
+        # What more rows could never tell counts as noise: a new group's offset, an unknown cell.
+        total = covariance + np.diag(member.group_variance) if self.n_groups else covariance.copy()
+        if len(rows):
+            total[rows] += self.targets.gap_weight * self.inputs.unknown_covariance(
+                cells.take(rows), lambda draws: member.outputs(self.in_no_group(draws))
+            )
+        slope = likelihood.mean_slope(mean)
+        own, whole = (np.einsum("ntk,ntk->n", slope @ part, slope) for part in (covariance, total))
+        return likelihood.predictive(mean, total).with_model_share(own / (whole + 1e-300))

@@ -5,8 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evidence_fw.arrays import Array
-from evidence_fw.curvature.base import inverse_from_cholesky
-from evidence_fw.kernels.laplace import curvatures, factorised, newton_step, noise_of
+from evidence_fw.curvature.triangular import inverse_from_cholesky
+from evidence_fw.kernels.laplace import (
+    curvatures,
+    factorised,
+    newton_step,
+    noise_of,
+    with_noise_reestimated,
+)
 from evidence_fw.kernels.points import Spacing
 from evidence_fw.kernels.posterior import KernelModel
 from evidence_fw.rows import Data
@@ -55,10 +61,8 @@ def maximise_kernel_evidence(
                 likelihood, data, (values, dual), model.offset, noises, solvers
             )
 
-        # One more well-determined value is a flat prior on the noise's standard deviation.
-        gamma = 1 + (1 - noises * [inverse.diagonal() for inverse in inverses]).sum(axis=1)
-        gamma = np.bincount(likelihood.part, np.minimum(gamma, 0.99 * data.counts.sum()))
-        likelihood = likelihood.reestimated(model.offset + values.T, data, gamma)
+        gamma = (1 - noises * [inverse.diagonal() for inverse in inverses]).sum(axis=1)
+        likelihood = with_noise_reestimated(likelihood, model.offset + values.T, data, gamma)
 
         slopes = np.empty_like(steps)
         for index, gradient in enumerate(gradients):
@@ -70,7 +74,9 @@ def maximise_kernel_evidence(
         parameters = np.array([kernel.parameters for kernel in model.kernels])
         slopes -= (parameters - hyperprior.mean) / hyperprior.std**2
         turn = np.sign(slopes) * headings
-        steps = np.minimum(steps * np.select([turn > 0, turn < 0], [GROWTH, SHRINKAGE], 1), LONGEST_STEP)
+        steps = np.minimum(
+            steps * np.select([turn > 0, turn < 0], [GROWTH, SHRINKAGE], 1), LONGEST_STEP
+        )
         headings = np.where(turn < 0, 0, np.sign(slopes))
         # Where the data say little, the hyperprior's own Newton step is the shorter.
         parameters += headings * np.minimum(steps, np.abs(slopes) * hyperprior.std**2)

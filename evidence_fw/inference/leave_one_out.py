@@ -1,13 +1,13 @@
 """Leave-one-out predictions from the linearised posterior, with no refitting."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from evidence_fw.arrays import Array, row_chunks
-from evidence_fw.curvature import Posterior
-from evidence_fw.predictive import Distribution, mix, stack
+from evidence_fw.likelihoods import Likelihood
+from evidence_fw.predictive import Distribution, stack
 from evidence_fw.rows import Data
 
 
@@ -21,26 +21,32 @@ class LeaveOneOut:
         return self.distribution.log_score(data)
 
 
-def leave_one_out(posteriors: Sequence[Posterior], data: Data) -> LeaveOneOut:
-    members = []
-    for posterior in map(replace, posteriors):  # copies, so that each one's cached work is freed
-        chunks = row_chunks(len(data), posterior.model.network.n_outputs**2)
-        parts, leverages, influences = zip(
-            *(_without(posterior, data[c]) for c in chunks), strict=True
-        )
-        members.append(LeaveOneOut(stack(parts), np.hstack(leverages), np.hstack(influences)))
-    return LeaveOneOut(
-        mix([member.distribution for member in members]),
-        np.mean([member.leverage for member in members], axis=0),
-        np.mean([member.influence for member in members], axis=0),
+class Linearised(Protocol):
+    """A network's posterior, or the kernel model's."""
+
+    @property
+    def likelihood(self) -> Likelihood: ...
+
+    def output_moments(self, x: Array) -> tuple[Array, Array]: ...
+
+
+def without_each(posterior: Linearised, data: Data, whole: bool = False) -> LeaveOneOut:
+    """Predict each of these training rows without it.
+
+    A row that counts twice loses one of the two, or both if it is left out `whole`.
+    """
+    chunks = row_chunks(len(data), posterior.likelihood.n_outputs**2)
+    parts, leverages, influences = zip(
+        *(_without(posterior, data[c], whole) for c in chunks), strict=True
     )
+    return LeaveOneOut(stack(parts), np.hstack(leverages), np.hstack(influences))
 
 
-def _without(posterior: Posterior, data: Data) -> tuple[Distribution, Array, Array]:
+def _without(posterior: Linearised, data: Data, whole: bool) -> tuple[Distribution, Array, Array]:
     """Take each row's curvature out of its outputs' covariance, and undo its pull on their mean."""
-    likelihood = posterior.model.likelihood
+    likelihood = posterior.likelihood
     mean, covariance = posterior.output_moments(data.x)
-    once = np.minimum(data.counts, 1)[:, None]  # a row that counts twice loses one of the two
+    once = (data.counts if whole else np.minimum(data.counts, 1))[:, None]
     pull = once * likelihood.gradient(mean, data)
     hat = covariance @ (once[:, None] * likelihood.fisher(mean, data))
     leverage = np.einsum("nkk->n", hat)

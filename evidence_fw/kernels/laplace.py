@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from evidence_fw.arrays import Array
-from evidence_fw.curvature.base import cholesky
+from evidence_fw.curvature.triangular import cholesky
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.rows import Data
 
@@ -60,6 +60,14 @@ def newton_step(
             break
         new_values, new_dual = (new_values + values) / 2, (new_dual + dual) / 2
     return new_values, new_dual
+
+
+def with_noise_reestimated(
+    likelihood: Likelihood, outputs: Array, rows: Data, gamma: Array
+) -> Likelihood:
+    """`gamma` is by output. One more is a flat prior on the noise's standard deviation."""
+    gamma = np.minimum(gamma + 1, 0.99 * rows.counts.sum())
+    return likelihood.reestimated(outputs, rows, np.bincount(likelihood.part, gamma))
 
 
 def best_constant(likelihood: Likelihood, rows: Data) -> Array:

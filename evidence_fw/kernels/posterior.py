@@ -5,12 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from evidence_fw.arrays import Array, row_chunks
-from evidence_fw.curvature.base import solve_with_cholesky
+from evidence_fw.curvature.triangular import inverse_diagonal, solve_with_cholesky, whitened
 from evidence_fw.kernels.covariance import GROUP, Kernel
-from evidence_fw.kernels.laplace import curvatures, factorised, newton_step, noise_of
+from evidence_fw.kernels.laplace import (
+    curvatures,
+    factorised,
+    newton_step,
+    noise_of,
+    with_noise_reestimated,
+)
 from evidence_fw.kernels.points import Points, Spacing
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.predictive import Distribution
@@ -83,6 +88,12 @@ class KernelPosterior:
         log_likelihood = -data.counts @ self.likelihood.loss(outputs, data)
         return float(log_likelihood), float(-(penalty + log_determinant) / 2)
 
+    def reestimated_noise(self, data: Data) -> Likelihood:
+        """MacKay's update, on the training rows."""
+        inverses = np.array([inverse_diagonal(factor) for factor in self._factors])
+        gamma = (1 - inverses / self.curvature).sum(axis=1)
+        return with_noise_reestimated(self.likelihood, self.outputs(data.x), data, gamma)
+
     def outputs(self, x: Array) -> Array:
         return np.concatenate([self._mean(self._cross(p)) for _, p in self._chunks(x)])
 
@@ -147,7 +158,7 @@ class KernelPosterior:
 
     def _whitened(self, cross: list[Array]) -> list[Array]:
         pairs = zip(self._factors, cross, strict=True)
-        return [solve_triangular(f, c.T, lower=True, check_finite=False) for f, c in pairs]
+        return [whitened(f, c.copy()).T for f, c in pairs]
 
     @cached_property
     def _spacing(self) -> Spacing:

@@ -1,134 +1,100 @@
 """A predictor as the `/posterior` nodes of a result, and back."""
 
 import json
-from dataclasses import asdict, fields
-from typing import Any
+from dataclasses import asdict
 
 import numpy as np
 import xarray as xr
 
-from evidence_fw.activations import Activation
-from evidence_fw.arrays import Array
-from evidence_fw.auto.calibration import Calibration
-from evidence_fw.curvature import Posterior
-from evidence_fw.curvature.forms import POSTERIORS, form_of
+from evidence_fw.auto.preparation import Maps
 from evidence_fw.data.encoding import Encoder
+from evidence_fw.fitted.calibration import Calibration, Doubt
+from evidence_fw.fitted.gaps import Gaps
+from evidence_fw.fitted.inputs import Inputs, Layout
 from evidence_fw.fitted.predictor import Predictor
-from evidence_fw.fitted.scaling import Scaling, Targets
-from evidence_fw.likelihoods import Likelihood, restored, stored_fields
-from evidence_fw.model import Model
-from evidence_fw.network import Network
-from evidence_fw.priors import Prior
+from evidence_fw.fitted.scaling import Scaling
+from evidence_fw.fitted.targets import Labels, Quantities, Targets
+from evidence_fw.likelihoods import Likelihood, available
+from evidence_fw.predictive import Warp
+from evidence_fw.results.members import member_node, read_member, to_json
 
 
-def predictor_nodes(predictor: Predictor) -> dict[str, xr.Dataset]:
-    inputs, targets = predictor.inputs, predictor.targets
+def predictor_nodes(predictor: Predictor, kind: type[Likelihood]) -> dict[str, xr.Dataset]:
+    """`kind` is the plainest likelihood that was fitted."""
+    inputs, targets, doubt = predictor.inputs, predictor.targets, predictor.doubt
+    by_feature = {
+        "offset": inputs.scaling.offset,
+        "scale": inputs.scaling.scale,
+        "importance": doubt.importance,
+    }
+    pairs = {
+        "bounds": doubt.bounds,
+        "bends": inputs.bends,
+        "fences": inputs.fences,
+        "fenced": inputs.fenced,
+    }
     shared = xr.Dataset(
-        {f"input_{name}": ("feature", values) for name, values in vars(inputs).items()}
-        | {"narrowing": ("target", predictor.calibration.narrowing)}
-        | {"input_bounds": (("bound", "feature"), predictor.bounds)},
+        {f"input_{name}": ("feature", values) for name, values in by_feature.items()}
+        | {f"input_{name}": (("bound", "feature"), values) for name, values in pairs.items()}
+        | {"narrowing": ("target", predictor.calibration.narrowing)},
         coords={"target": list(targets.names)},
-        attrs={"flat": int(targets.flat), "tail": predictor.calibration.tail},
+        attrs={
+            "flat": int(targets.flat),
+            "tail": predictor.calibration.tail,
+            "doubt_distance": doubt.distance,
+            "n_groups": predictor.n_groups,
+            "likelihood": kind.name(),
+        },
     )
-    if targets.scaling is not None:
-        shared.update({f"target_{k}": ("target", v) for k, v in vars(targets.scaling).items()})
-    if targets.classes is not None:
+    if inputs.gaps is not None:
+        shared["gap_loadings"] = ("feature", "gap_factor"), inputs.gaps.loadings
+        shared["gap_variance"] = "feature", inputs.gaps.own
+    if isinstance(targets, Labels):
         # JSON keeps each label's type, which netCDF would not for booleans or objects.
         shared.attrs |= {"classes": to_json(targets.classes), "dtype": str(targets.classes.dtype)}
+    else:
+        shared.attrs["warps"] = to_json(list(map(asdict, targets.warps)))
+        shared.attrs["censors_bounds"] = int(targets.censors_bounds)
     nodes = {"encoding": predictor.encoder.to_dataset(), "posterior": shared}
-    for member, posterior in enumerate(predictor.posteriors):
-        nodes[f"posterior/member_{member}"] = _member_node(posterior)
+    for index, member in enumerate(predictor.members):
+        nodes[f"posterior/member_{index}"] = member_node(member)
     return nodes
 
 
 def read_predictor(tree: xr.DataTree) -> Predictor:
-    shared = tree["posterior"].dataset
-    scaling = classes = None
-    if "classes" in shared.attrs:
-        classes = np.array(json.loads(shared.attrs["classes"]), shared.attrs["dtype"])
+    shared, fit = tree["posterior"].dataset, tree["fit"].dataset
+    attrs, names = shared.attrs, tuple(map(str, shared["target"].values))
+    of = {str(name).removeprefix("input_"): v.values for name, v in shared.variables.items()}
+    targets: Targets
+    if "classes" in attrs:
+        targets = Labels(names, np.array(json.loads(attrs["classes"]), attrs["dtype"]))
     else:
-        scaling = Scaling(shared["target_offset"].values, shared["target_scale"].values)
+        warps = tuple(Warp(**fields) for fields in json.loads(attrs["warps"]))
+        targets = Quantities(names, bool(attrs["flat"]), warps, bool(attrs["censors_bounds"]))
+    inputs = Inputs(
+        Layout(Encoder.from_dataset(tree["encoding"].to_dataset())),
+        Scaling(of["offset"], of["scale"]),
+        of["bends"],
+        of["fences"],
+        of["fenced"],
+        Gaps(of["gap_loadings"], of["gap_variance"]) if "gap_loadings" in of else None,
+    )
     return Predictor(
-        Encoder.from_dataset(tree["encoding"].to_dataset()),
-        Scaling(*(shared[f"input_{field.name}"].values for field in fields(Scaling))),
-        Targets(tuple(map(str, shared["target"].values)), bool(shared.flat), scaling, classes),
+        inputs,
+        targets,
         [
-            _read_member(tree[f"posterior/member_{member}"].to_dataset(), weights)
-            for member, weights in enumerate(tree["fit"].dataset["weights"].values)
+            read_member(tree[f"posterior/member_{index}"].to_dataset(), weights)
+            for index, weights in enumerate(fit["weights"].values)
         ],
-        Calibration(shared["narrowing"].values, float(shared.attrs["tail"])),
-        shared["input_bounds"].values,
+        fit["share"].values,
+        Calibration(of["narrowing"], float(attrs["tail"])),
+        Doubt(of["bounds"], of["importance"], float(attrs["doubt_distance"])),
+        int(attrs["n_groups"]),
     )
 
 
-def to_json(value: Any) -> str:
-    return json.dumps(value, default=_plain, ensure_ascii=False)
-
-
-def _plain(value: Any) -> Any:
-    """A user's likelihood class or activation is stored by its name."""
-    if isinstance(value, type) and issubclass(value, Likelihood):
-        return value.name()
-    return value.name if isinstance(value, Activation) else value.tolist()
-
-
-def _member_node(posterior: Posterior) -> xr.Dataset:
-    model = posterior.model
-    arrays: dict[str, Array] = {}
-    for field in fields(posterior)[1:]:
-        value = getattr(posterior, field.name)
-        if isinstance(value, list):
-            arrays |= {f"{field.name}_{index}": block for index, block in enumerate(value)}
-        else:
-            arrays[field.name] = value.T[_upper(len(value))] if field.name == "factor" else value
-    variables = {
-        name: ([f"{name}_axis_{axis}" for axis in range(array.ndim)], array)
-        for name, array in arrays.items()
-    }
-    return xr.Dataset(
-        {"alpha": ("group", model.prior.alpha), "weight_group": ("weight", model.prior.group)}
-        | variables,
-        coords={"group": list(model.prior.names)},
-        attrs={
-            "form": form_of(posterior),
-            "network": to_json(asdict(model.network)),
-            "likelihood": model.likelihood.name(),
-            "likelihood_fields": to_json(stored_fields(model.likelihood)),
-        },
+def read_maps(tree: xr.DataTree) -> Maps:
+    predictor = read_predictor(tree)
+    return Maps(
+        predictor.inputs, predictor.targets, available()[tree["posterior"].attrs["likelihood"]]
     )
-
-
-def _read_member(node: xr.Dataset, weights: Array) -> Posterior:
-    network = Network(**_from_json(node.attrs["network"], tuple))
-    model = Model(
-        network,
-        restored(node.attrs["likelihood"], _from_json(node.attrs["likelihood_fields"], np.array)),
-        Prior(
-            tuple(map(str, node["group"].values)), node["weight_group"].values, node.alpha.values
-        ),
-        weights[: network.n_weights],
-    )
-    kind, arrays = POSTERIORS[node.attrs["form"]], dict[str, Any]()
-    for name in (field.name for field in fields(kind)[1:]):
-        if name in node:
-            arrays[name] = _unpacked(node[name].values) if name == "factor" else node[name].values
-        else:
-            n_blocks = sum(str(variable).startswith(name) for variable in node.data_vars)
-            arrays[name] = [node[f"{name}_{index}"].values for index in range(n_blocks)]
-    return kind(model, **arrays)
-
-
-def _from_json(text: str, sequence: Any) -> dict[str, Any]:
-    return {k: sequence(v) if isinstance(v, list) else v for k, v in json.loads(text).items()}
-
-
-def _upper(size: int) -> Array:
-    return ~np.tri(size, k=-1, dtype=bool)
-
-
-def _unpacked(columns: Array) -> Array:
-    """A lower triangular matrix from its columns, laid end to end."""
-    size = int(np.sqrt(2 * len(columns)))
-    transposed = np.zeros((size, size))
-    transposed[_upper(size)] = columns
-    return transposed.T

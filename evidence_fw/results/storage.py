@@ -7,10 +7,11 @@ import xarray as xr
 from evidence_fw.errors import InputError
 from evidence_fw.results.atomic import atomic_path, write_whole
 from evidence_fw.results.integrity import require_consistent_format_1, require_intact, seal
+from evidence_fw.results.migration import upgraded
 
 __all__ = ["FORMAT_VERSION", "RESULT_FILE", "atomic_path", "read_result", "write_result"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULT_FILE = "result.nc"
 
 
@@ -42,4 +43,4 @@ def read_result(path: str | Path) -> xr.DataTree:
             f"{path} has result format {version}, and this evidence_fw reads up to format "
             f"{FORMAT_VERSION}. Upgrade evidence_fw to open it."
         )
-    return tree
+    return upgraded(tree)

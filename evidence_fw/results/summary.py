@@ -1,136 +1,189 @@
 """What a fit found, as the labelled nodes of a result, in the user's units."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 from scipy.special import gammaln
 
 from evidence_fw.arrays import Array
-from evidence_fw.auto.diagnostics import diagnose
-from evidence_fw.auto.relevance import relevance
-from evidence_fw.auto.search import Committee
-from evidence_fw.fitted.predictor import Predictor
-from evidence_fw.inference.leave_one_out import LeaveOneOut
-from evidence_fw.predictive import Quantity
-from evidence_fw.rows import Data
+from evidence_fw.auto.diagnostics import spread_pit
+from evidence_fw.auto.explanation import choices, verdicts
+from evidence_fw.auto.procedure import Outcome, Seat
+from evidence_fw.auto.scatter import group_std, noise_std
+from evidence_fw.inference.evidence import Cycle
+from evidence_fw.network import Network
 
 
-def summary_nodes(
-    committee: Committee, predictor: Predictor, data: Data, loo: LeaveOneOut, rows: Array
-) -> dict[str, xr.Dataset]:
-    """`data` holds the rows that `loo` describes, and `rows` their places in the user's table."""
-    log_jacobian = predictor.targets.log_jacobian
-    shift = committee.n_rows * log_jacobian
-    loo = replace(loo, distribution=predictor.calibration(loo.distribution))
-    loo_node = xr.Dataset(
-        {
-            "log_density": ("row", loo.log_density(data) + log_jacobian),
-            "leverage": ("row", loo.leverage),
-            "influence": ("row", loo.influence),
-        },
-        coords={"row": rows, "target": list(predictor.targets.names)},
-    )
-    pit = loo.distribution.pit(data) if isinstance(loo.distribution, Quantity) else None
-    if pit is not None:
-        loo_node["pit"] = ("row", "target"), pit
-    messages = diagnose([member.fit for member in committee.members], data, pit)
+def summary_nodes(outcome: Outcome, rows: Array, messages: list[str]) -> dict[str, xr.Dataset]:
+    """`rows` holds the place in the user's table of each row that was given to the fit."""
+    problem, texts = outcome.problem, choices(outcome)
+    log_jacobian = problem.data.counts @ problem.log_jacobian
     return {
-        "fit": _fit_node(committee, predictor, data, shift),
-        "history": _history_node(committee, predictor, shift),
-        "candidates": _candidates_node(committee, log_jacobian),
-        "loo": loo_node,
+        "fit": _fit_node(outcome, log_jacobian),
+        "history": _history_node(outcome, log_jacobian),
+        "candidates": _candidates_node(outcome),
+        "choices": xr.Dataset(
+            {"text": ("subject", np.array(list(texts.values()), str))},
+            {"subject": np.array(list(texts), str)},
+        ),
+        "loo": _loo_node(outcome, rows),
         "diagnostics": xr.Dataset({"message": ("diagnostic", np.array(messages, dtype=str))}),
     }
 
 
-def _fit_node(committee: Committee, predictor: Predictor, data: Data, shift: float) -> xr.Dataset:
-    fits, encoder = [member.fit for member in committee.members], predictor.encoder
-    models = [fit.posterior.model for fit in fits]
+def _fit_node(outcome: Outcome, log_jacobian: float) -> xr.Dataset:
+    seats, predictor = outcome.seats, outcome.predictor
+    evidences, fits = [s.fitted.evidence for s in seats], [s.fitted.fit for s in seats]
     by_member = {
-        "model": [member.candidate.label for member in committee.members],
-        "log_evidence": [fit.kept.log_evidence + shift for fit in fits],
-        "log_likelihood": [fit.kept.log_likelihood + shift for fit in fits],
-        "log_occam": [fit.kept.log_occam for fit in fits],
-        "log_hyperprior": [member.log_hyperprior for member in committee.members],
-        "log_symmetry": [_log_symmetry(m.network.hidden, m.network.activation) for m in models],
-        "stop_reason": [fit.stop_reason for fit in fits],
-        "negative_eigenvalues": [fit.negative_eigenvalues for fit in fits],
+        "model": [seat.label for seat in seats],
+        "share": [seat.share for seat in seats],
+        "is_network": np.array([fit is not None for fit in fits], np.int8),
+        "log_evidence": [evidence.log_evidence + log_jacobian for evidence in evidences],
+        "log_likelihood": [evidence.log_likelihood + log_jacobian for evidence in evidences],
+        "log_occam": [evidence.log_occam for evidence in evidences],
+        "log_hyperprior": [evidence.log_hyperprior for evidence in evidences],
+        "log_symmetry": [
+            _log_symmetry(fit.posterior.model.network) if fit else 0.0 for fit in fits
+        ],
+        "stop_reason": [fit.stop_reason if fit else "" for fit in fits],
+        "negative_eigenvalues": [fit.negative_eigenvalues if fit else 0 for fit in fits],
     }
-    values = relevance(models, data, encoder.feature_columns, len(encoder.columns))
-    node = xr.Dataset(
-        {name: ("member", column) for name, column in by_member.items()}
-        | {
-            "weights": (("member", "weight"), _padded([model.weights for model in models])),
-            "alpha": (("member", "group"), _by_group(committee, [f.kept.alpha for f in fits])),
-            "gamma": (("member", "group"), _by_group(committee, [f.kept.gamma for f in fits])),
-            "relevance": ("column", values),
-        },
-        coords=_coordinates(committee, predictor) | {"column": list(encoder.columns)},
+    kept = [[fit.kept] if fit else [] for fit in fits]
+    weights = [fit.posterior.model.weights if fit else np.empty(0) for fit in fits]
+    variables = {name: ("member", column) for name, column in by_member.items()} | {
+        "weights": (("member", "weight"), _padded(weights)),
+        "alpha": (("member", "group"), _by_group(seats, kept, "alpha")[:, 0]),
+        "gamma": (("member", "group"), _by_group(seats, kept, "gamma")[:, 0]),
+        "relevance": ("column", np.sqrt((outcome.relevance**2).mean(axis=1))),
+        "target_relevance": (("column", "target"), outcome.relevance),
+    }
+    if predictor.targets.classes is None:
+        variables["noise_std"] = "target", noise_std(predictor, outcome.problem.data)
+        if predictor.n_groups:
+            variables["group_std"] = "target", group_std(predictor, outcome.problem.data)
+    betas = [member.likelihood.beta for member in predictor.members]
+    if any(beta is not None for beta in betas):
+        unit = _beta_unit(outcome)
+        variables["beta"] = (
+            ("member", "target"),
+            [unit * (np.nan if b is None else b) for b in betas],
+        )
+    return xr.Dataset(
+        variables, _coordinates(outcome) | {"column": list(predictor.encoder.columns)}
     )
-    if isinstance(distribution := predictor.at(data.x, certain=True), Quantity):
-        noise = np.average(distribution.noise_variance, axis=0, weights=data.counts)
-        node["noise_std"] = "target", np.sqrt(noise)
-    if (unit := _beta_unit(predictor)) is not None:
-        node["beta"] = ("member", "target"), [fit.kept.beta * unit for fit in fits]
-    return node
 
 
-def _history_node(committee: Committee, predictor: Predictor, shift: float) -> xr.Dataset:
-    histories, axes = [member.fit.history for member in committee.members], ("member", "cycle")
+def _history_node(outcome: Outcome, log_jacobian: float) -> xr.Dataset:
+    seats, axes = outcome.seats, ("member", "cycle")
+    histories = [seat.fitted.fit.history if seat.fitted.fit else () for seat in seats]
+    # The cycles saw only some of the rows, and so their share of the Jacobian.
+    shifts = [log_jacobian * seat.fitted.seen for seat in seats]
     evidences = _padded([np.array([cycle.log_evidence for cycle in h]) for h in histories])
-    alphas = [np.array([cycle.alpha for cycle in history]) for history in histories]
-    node = xr.Dataset(
-        {
-            "log_evidence": (axes, evidences + shift),
-            "gamma": (axes, _padded([np.array([c.gamma.sum() for c in h]) for h in histories])),
-            "alpha": ((*axes, "group"), _by_group(committee, alphas)),
-        },
-        coords=_coordinates(committee, predictor) | {"cycle": np.arange(evidences.shape[1])},
+    variables = {
+        "log_evidence": (axes, evidences + np.c_[shifts]),
+        "gamma": (axes, _padded([np.array([c.gamma.sum() for c in h]) for h in histories])),
+        "alpha": ((*axes, "group"), _by_group(seats, histories, "alpha")),
+    }
+    has_beta = [member.likelihood.beta is not None for member in outcome.predictor.members]
+    if any(has_beta):
+        unit = _beta_unit(outcome)
+        betas = [
+            np.reshape(
+                [unit * (cycle.beta if has else np.nan) for cycle in history], (-1, len(unit))
+            )
+            for history, has in zip(histories, has_beta, strict=True)
+        ]
+        variables["beta"] = (*axes, "target"), _padded(betas)
+    return xr.Dataset(variables, _coordinates(outcome) | {"cycle": np.arange(evidences.shape[1])})
+
+
+def _candidates_node(outcome: Outcome) -> xr.Dataset:
+    problem, folds, labels = outcome.problem, outcome.folds, [seat.label for seat in outcome.seats]
+    ranking = sorted(
+        verdicts(outcome), key=lambda entry: np.nan_to_num(-entry[0].ranked.support, nan=np.inf)
     )
-    if (unit := _beta_unit(predictor)) is not None:
-        betas = _padded([np.array([cycle.beta * unit for cycle in h]) for h in histories])
-        node["beta"] = (*axes, "target"), betas
-    return node
-
-
-def _candidates_node(committee: Committee, log_jacobian: float) -> xr.Dataset:
-    ranking, shift = committee.ranking, committee.ranked_rows * log_jacobian
-    chosen = [member.candidate.label for member in committee.members]
+    families, shares, texts = zip(*ranking, strict=True)
+    first = np.ones(len(problem.data), bool)
+    first[folds.rows[0]] = not folds.is_held_out
+    shift = outcome.field.ranked_rows * np.average(
+        problem.log_jacobian[first], weights=problem.data.counts[first]
+    )
+    rows, n_folds = (
+        outcome.scored_rows,
+        min(len(family.left_out) for family in outcome.field.running),
+    )
+    scores = [
+        np.average(
+            f.scores(folds, n_folds) + problem.log_jacobian[rows], weights=problem.data.counts[rows]
+        )
+        if len(f.left_out) >= n_folds
+        else np.nan
+        for f in families
+    ]
     columns = {
-        "log_evidence": [trial.fit.kept.log_evidence + shift for trial in ranking],
-        "log_hyperprior": [trial.log_hyperprior for trial in ranking],
-        "gamma": [trial.fit.kept.gamma.sum() for trial in ranking],
-        "n_weights": [trial.candidate.network.n_weights for trial in ranking],
-        "n_members": [chosen.count(trial.candidate.label) for trial in ranking],
+        "log_evidence": [family.ranked.log_evidence + shift for family in families],
+        "log_hyperprior": [family.ranked.log_hyperprior for family in families],
+        "gamma": [family.ranked.gamma for family in families],
+        "n_weights": [family.ranked.n_weights for family in families],
+        "n_members": [labels.count(family.label) for family in families],
+        "share": list(shares),
+        "score": scores,
+        "verdict": list(texts),
     }
     return xr.Dataset(
         {name: ("candidate", column) for name, column in columns.items()},
-        coords={"candidate": [trial.candidate.label for trial in ranking]},
-        attrs={"rows": committee.ranked_rows},
+        coords={"candidate": [family.label for family in families]},
+        attrs={"rows": outcome.field.ranked_rows},
     )
 
 
-def _coordinates(committee: Committee, predictor: Predictor) -> dict[str, list]:
+def _loo_node(outcome: Outcome, rows: Array) -> xr.Dataset:
+    problem, left_out, scored = outcome.problem, outcome.left_out, outcome.scored_rows
+    data, position = problem.data[scored], np.full(len(problem.data) + 1, -1)
+    position[scored] = np.arange(len(scored))
+    known = np.flatnonzero(position[problem.place] >= 0)
+    values = {
+        "log_density": left_out.log_density(data) + problem.log_jacobian[scored],
+        "leverage": left_out.leverage,
+        "influence": left_out.influence,
+    }
+    targets = outcome.predictor.targets
+    if targets.classes is None:
+        values["pit"] = spread_pit(left_out.distribution, data)
+    if len(targets.names) > 1:
+        values["joint_pit"] = left_out.distribution.joint_pit(data)
+    own = position[problem.place[known]]
+    return xr.Dataset(
+        {name: (("row", "target")[: column.ndim], column[own]) for name, column in values.items()},
+        coords={"row": rows[known], "target": list(targets.names)},
+    )
+
+
+def _coordinates(outcome: Outcome) -> dict[str, list]:
     return {
-        "member": list(range(len(committee.members))),
-        "group": _groups(committee),
-        "target": list(predictor.targets.names),
+        "member": list(range(len(outcome.seats))),
+        "group": _groups(outcome.seats),
+        "target": list(outcome.predictor.targets.names),
     }
 
 
-def _groups(committee: Committee) -> list[str]:
-    priors = [member.fit.posterior.model.prior for member in committee.members]
-    return list(dict.fromkeys(name for prior in priors for name in prior.names))
+def _own_groups(seat: Seat) -> tuple[str, ...]:
+    return seat.fitted.fit.posterior.model.prior.names if seat.fitted.fit else ()
 
 
-def _by_group(committee: Committee, values: Sequence[Array]) -> Array:
-    """Align each member's (..., groups) values by group name, with NaN for a group it lacks."""
-    position = {name: index for index, name in enumerate(_groups(committee))}
-    aligned = [np.full((*own.shape[:-1], len(position)), np.nan) for own in values]
-    for member, own, target in zip(committee.members, values, aligned, strict=True):
-        target[..., [position[name] for name in member.fit.posterior.model.prior.names]] = own
+def _groups(seats: list[Seat]) -> list[str]:
+    return list(dict.fromkeys(name for seat in seats for name in _own_groups(seat)))
+
+
+def _by_group(seats: list[Seat], cycles: Sequence[Sequence[Cycle]], name: str) -> Array:
+    """(members, cycles, groups), aligned by the groups' names, with NaN where a member has none."""
+    position = {group: index for index, group in enumerate(_groups(seats))}
+    aligned = [np.full((len(own), len(position)), np.nan) for own in cycles]
+    for seat, own, values in zip(seats, cycles, aligned, strict=True):
+        values[:, [position[group] for group in _own_groups(seat)]] = [
+            getattr(c, name) for c in own
+        ]
     return _padded(aligned)
 
 
@@ -142,12 +195,12 @@ def _padded(arrays: Sequence[Array]) -> Array:
     return stacked
 
 
-def _beta_unit(predictor: Predictor) -> Array | None:
-    """What turns beta into one over a variance in the targets' units, if there is a beta."""
-    scaling, likelihood = predictor.targets.scaling, predictor.posteriors[0].model.likelihood
-    return scaling.scale**-2.0 if scaling and likelihood.beta is not None else None
+def _beta_unit(outcome: Outcome) -> Array:
+    """What turns beta into one over a variance of the target, or of its warp."""
+    return np.array([warp.scale**-2.0 for warp in outcome.predictor.targets.warps])
 
 
-def _log_symmetry(hidden: tuple[int, ...], activation: str) -> float:
+def _log_symmetry(network: Network) -> float:
     """The log of how many weight vectors give the same function: reorderings, and sign flips."""
-    return float(sum(gammaln(h + 1) + (activation == "tanh") * h * np.log(2) for h in hidden))
+    flips = network.activation == "tanh"
+    return float(sum(gammaln(h + 1) + flips * h * np.log(2) for h in network.hidden))

@@ -154,6 +154,22 @@ class Result:
         return float(np.average(known[name], weights=known["share"])) if len(known) else np.nan
 
     @property
+    def log_evidence(self) -> float:
+        """Averaged over the members that have one; if only a forest has a share, the first's."""
+        values, shares = self._fit["log_evidence"].values, self._fit["share"].values
+        shares = shares * np.isfinite(values)
+        return float(
+            np.average(np.nan_to_num(values), weights=shares) if shares.any() else values[0]
+        )
+
+    @property
+    def column_relevance(self) -> pd.Series:
+        """Of every column, in the table's order."""
+        return pd.Series(
+            self._fit["relevance"].values, self._fit["column"].values.tolist(), name="relevance"
+        )
+
+    @property
     def model_shares(self) -> pd.Series:
         """Each model's weight in the committee, the largest first."""
         shares = self.members.groupby("model", sort=False)["share"].sum()

@@ -53,7 +53,9 @@ def comparison(predictor: Predictor, weights: Array, x: Array) -> xr.Dataset:
     side_by_side: Any = _intervals if predictor.targets.classes is None else _probabilities
     parts = []
     for rows in row_chunks(len(x), len(draws) * len(predictor.targets.names) ** 2, at_least=1):
-        sampled = predictor.in_user_units(mix([draw.distribution(x[rows]) for draw in draws]))
+        sampled = predictor.targets.in_user_units(
+            mix([draw.distribution(x[rows]) for draw in draws])
+        )
         parts.append(side_by_side(predictor.at(x[rows]), sampled))
     coordinates = {"source": ["evidence", "sampled"], "target": list(predictor.targets.names)}
     return xr.concat(parts, "point").assign_coords(coordinates)

@@ -8,11 +8,11 @@ import xarray as xr
 from sklearn.utils.validation import check_is_fitted
 
 from evidence_fw.arrays import Array
+from evidence_fw.auto.workers import Progress, Workers
 from evidence_fw.errors import InputError
 from evidence_fw.estimators.base import EvidenceEstimator
 from evidence_fw.estimators.inputs import checked_table
 from evidence_fw.estimators.settings import is_count
-from evidence_fw.estimators.workers import Progress, Workers
 from evidence_fw.fitted.predictor import Predictor
 from evidence_fw.results.view import Result
 from evidence_fw.studies.agreement import comparison, convergence
@@ -150,4 +150,4 @@ def _only_input(predictor: Predictor, x: Array) -> dict[str, tuple]:
         return {}
     inputs, encoder = predictor.inputs, predictor.encoder
     name = str(encoder.columns[encoder.feature_columns[0]])
-    return {"input": ("point", inputs.offset + inputs.scale * x[:, 0], {"long_name": name})}
+    return {"input": ("point", inputs.in_user_units(x)[:, 0], {"long_name": name})}

@@ -8,6 +8,7 @@ import pandas as pd
 
 from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
+from evidence_fw.fitted.joint import mean_draws
 
 if TYPE_CHECKING:  # importing the estimators loads scikit-learn, which a report does without
     from evidence_fw.estimators.base import EvidenceEstimator
@@ -64,8 +65,9 @@ class Queries:
 
     def means(self, table: pd.DataFrame) -> Array:
         """(rows, outputs): each target's mean, or each class's probability."""
-        x = self.predictor.network_inputs(table)
-        return self.predictor.at(x, certain=self.classes is None).mean.reshape(len(x), -1)
+        predictor = self.predictor
+        is_certain = self.classes is None and predictor.has_linear_mean
+        return predictor.of_cells(predictor.inputs(table), is_certain).mean.reshape(len(table), -1)
 
     def averages(self, table: pd.DataFrame, n_rows: int, n_draws: int) -> tuple[Array, Array]:
         """Over each run of `n_rows` rows: the `means`, (runs, outputs), and joint draws of them."""
@@ -80,19 +82,6 @@ class Queries:
         return means.reshape(runs).mean(axis=1), np.concatenate(draws, axis=1)
 
     def _functions(self, table: pd.DataFrame, n: int) -> Array:
-        """(n, rows, outputs), from the networks linearised about their weights."""
-        predictor, rng, draws = self.predictor, np.random.default_rng(0), []
-        x = predictor.network_inputs(table)
-        for number in range(n):
-            posterior = predictor.posteriors[number % len(predictor.posteriors)]
-            model, step = posterior.model, 1e-5
-            nudged = model.weights + step * (posterior.sample(1, rng)[0] - model.weights)
-            here, there = (
-                model.network.forward(w, x).outputs.copy() for w in (model.weights, nudged)
-            )
-            certain = np.zeros((*here.shape, here.shape[1]))
-            drawn = predictor.in_user_units(
-                model.likelihood.predictive(here + (there - here) / step, certain)
-            )
-            draws.append(drawn.mean)
-        return np.reshape(draws, (n, len(x), -1))
+        """(n, rows, outputs)."""
+        cells, rng = self.predictor.inputs(table), np.random.default_rng(0)
+        return mean_draws(self.predictor, cells, self.predictor.of_cells(cells), n, rng)

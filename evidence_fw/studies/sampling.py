@@ -14,9 +14,9 @@ from joblib import Parallel, delayed
 from scipy.linalg import solve_triangular
 
 from evidence_fw.arrays import Array
+from evidence_fw.auto.workers import Workers
 from evidence_fw.curvature.dense import Dense
 from evidence_fw.errors import InputError
-from evidence_fw.estimators.workers import Workers
 from evidence_fw.machine import one_blas_thread
 from evidence_fw.model import Model, Objective
 from evidence_fw.rows import Data

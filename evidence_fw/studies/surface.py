@@ -101,7 +101,8 @@ def evidence_surface(
     fit = result.hyperparameters(member)
     data = estimator.training_data(X, y, sample_weight, **extras)
     spectrum = _Spectrum.of(model, data)
-    shift = data.counts.sum() * estimator.predictor_.targets.log_jacobian
+    # What turns a log density of the standardised rows into the user's units.
+    shift = result.members["log_likelihood"][member] + model.loss(data) - model.penalty
 
     several = {"alpha": len(model.prior.alpha) > 1, "beta": len(model.likelihood.scales) > 1}
     fitted = {name: 1.0 if several[name] else np.nanmax(fit[name]) for name in several}

@@ -12,9 +12,9 @@ import pandas as pd
 import xarray as xr
 from filelock import FileLock, Timeout
 
+from evidence_fw.auto.workers import Progress
 from evidence_fw.data.dataset import Dataset
 from evidence_fw.errors import InputError
-from evidence_fw.estimators.workers import Progress
 from evidence_fw.results.runs import TIME, run_result
 from evidence_fw.results.storage import RESULT_FILE, read_result, write_result
 from evidence_fw.results.view import Result

@@ -68,7 +68,7 @@ def _columns(
 ) -> Iterator[tuple[str, Array]]:
     distribution = model.predictor_.distribution(inputs)
     yield from distribution.columns(model.target_names_, quantiles).items()
-    yield FLAGS, model.encoder_.flags(inputs)
+    yield FLAGS, model.flags(inputs)
 
 
 def _read_like_training(

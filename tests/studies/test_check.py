@@ -10,8 +10,8 @@ from scipy.special import expit, softmax
 from scipy.stats import norm
 
 import evidence_fw as ef
-from evidence_fw.auto.calibration import Calibration
 from evidence_fw.cli import main
+from evidence_fw.fitted.calibration import Calibration
 from evidence_fw.report.check import check_figure
 from evidence_fw.studies import sampling
 from evidence_fw.studies.agreement import convergence

@@ -1,0 +1,130 @@
+"""Which families make up the committee: the order in which they are tried, and when to stop."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from evidence_fw.auto.family import Family
+from evidence_fw.auto.folds import Folds
+from evidence_fw.auto.forest_family import forest_family
+from evidence_fw.auto.kernel_family import kernel_family, suits_a_kernel
+from evidence_fw.auto.ladder import ladder_for
+from evidence_fw.auto.network_family import Breeder
+from evidence_fw.auto.policy import Policy
+from evidence_fw.auto.preparation import Problem
+from evidence_fw.auto.search import Search
+from evidence_fw.auto.space import Space
+from evidence_fw.auto.wishes import Wishes
+from evidence_fw.auto.workers import Workers
+from evidence_fw.inference.schedule import Schedule
+
+DEBUG: dict = {}
+
+
+@dataclass
+class Field:
+    """The families in the running, and every other candidate with the reason that it is not."""
+
+    ranked_rows: float  # that the candidates were compared on
+    is_noise_open: bool
+    running: list[Family] = field(default_factory=list)
+    others: list[tuple[Family, str]] = field(default_factory=list)
+
+
+def gather(
+    problem: Problem,
+    folds: Folds,
+    wishes: Wishes,
+    schedule: Schedule,
+    policy: Policy,
+    seed: int,
+    run: Workers,
+) -> Field:
+    search = _search(problem, folds, wishes, schedule, policy, seed, run)
+    breeder, found = (
+        Breeder(folds, not problem.has_frequencies, run),
+        Field(search.rows.counts.sum(), len(search.space.ladder[0]) > 1),
+    )
+    plainest = search.space.ladder.independent[0]
+    if wishes.kernel and folds.is_held_out:
+        if suits_a_kernel(problem, plainest, policy):
+            found.running.append(kernel_family(problem, plainest, folds, policy, seed, run, None))
+        if plainest.for_classes and policy.trees and len(problem.columns):
+            found.running.append(forest_family(problem, plainest, folds, policy, seed, run))
+
+    has_rivals = bool(found.running)
+    search.try_out(search.space.first(), policy.scout_seconds if has_rivals else np.inf)
+    if wishes.n_members or not folds.is_held_out:
+        search.climb(np.inf)
+        found.running.append(_as_many_as_asked(search, breeder, wishes.n_members or 1))
+    else:
+        _add_networks(found, search, breeder, policy)
+    known = {family.label for family in found.running + [other for other, _ in found.others]}
+    for trial in search.trials:
+        if (label := trial.job.candidate.label) not in known:
+            known.add(label)
+            found.others.append((Family(label, trial.evidence), "outranked"))
+    return found
+
+
+def _add_networks(found: Field, search: Search, breeder: Breeder, policy: Policy) -> None:
+    import time
+
+    folds = breeder.folds
+    DEBUG.update(
+        t_scout=time.process_time(), scouts=list(search.trials), rivals=list(found.running)
+    )
+    search.climb(policy.committee_seconds / 8)
+    DEBUG.update(t_climb=time.process_time(), trials=list(search.trials))
+    for trial in search.simplest()[:1] + search.leaders()[: policy.network_families]:
+        family = breeder.founded(trial)
+        breeder.enlarge(family, trial.job, len(folds))
+        if not trial.is_hidden:
+            breeder.on_all_rows(family, trial.job)
+        found.running.append(family)
+    DEBUG.update(t_end=time.process_time(), found=found, folds=folds, breeder=breeder)
+
+
+def _as_many_as_asked(search: Search, breeder: Breeder, size: int) -> Family:
+    best = search.trials[0]
+    trial = search.leaders()[0] if best.is_hidden and size > 1 else best
+    family = breeder.founded(trial)
+    # A small table needs all its folds for the score and the calibration.
+    is_small = len(breeder.folds.data) < search.policy.search_rows
+    breeder.enlarge(family, trial.job, max(size, len(breeder.folds) * is_small))
+    if not trial.is_hidden and breeder.folds.is_held_out:
+        breeder.on_all_rows(family, trial.job)
+        family.members *= size
+    family.members = sorted(family.members, key=lambda member: -member.evidence.support)[:size]
+    return family
+
+
+def _search(
+    problem: Problem,
+    folds: Folds,
+    wishes: Wishes,
+    schedule: Schedule,
+    policy: Policy,
+    seed: int,
+    run: Workers,
+) -> Search:
+    data, maps, rows = problem.data, problem.maps, folds.without(0)
+    names = maps.inputs.encoder.columns
+    space = Space(
+        wishes,
+        ladder_for(problem, wishes, policy),
+        tuple(names[column] for column in maps.inputs.layout.columns),
+        problem.n_groups,
+        len(data),
+        data.counts.sum(),
+        may_use_kronecker=schedule.curvature in ("auto", "kronecker")
+        and not schedule.exact_hessian,
+        expects_correlation=bool(maps.choice and maps.choice.is_correlated),
+    )
+    if space.needs_kronecker:  # for all, so that they compare
+        schedule = replace(schedule, curvature="kronecker")
+    if len(space.first()) > 1 and 0 < 1.5 * policy.search_rows < len(rows):
+        rows = rows[
+            np.random.default_rng(seed).choice(len(rows), policy.search_rows, replace=False)
+        ]
+    return Search(space, rows, schedule, policy, seed, run)

@@ -1,0 +1,80 @@
+"""Quick kernel models on a few hundred rows, whose evidence chooses the warps and the noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evidence_fw.arrays import Array
+from evidence_fw.auto.canonical import rounded
+from evidence_fw.auto.kernel_start import starting_kernel, tuned
+from evidence_fw.auto.policy import Policy
+from evidence_fw.fitted.targets import Quantities
+from evidence_fw.inference.leave_one_out import without_each
+from evidence_fw.kernels import KernelPosterior
+from evidence_fw.likelihoods import Likelihood
+from evidence_fw.predictive import Warp
+from evidence_fw.rows import Data
+
+CHECKED = 4  # the pilot is fitted to its rows, and predicts up to this many times as many
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """One target under one warp and likelihood."""
+
+    warp: Warp
+    posterior: KernelPosterior
+    log_evidence: float  # of its own rows, and then of the further ones given those; in user units
+    rows: Data  # in its units
+
+    @property
+    def kind(self) -> type[Likelihood]:
+        return type(self.posterior.likelihood)
+
+    def residuals(self, n_rows: int) -> Array:
+        """Left-out errors of the first rows, in its units."""
+        own = self.rows[: min(n_rows, len(self.posterior.x))]
+        return own.y[:, 0] - np.ravel(
+            without_each(self.posterior, own, whole=True).distribution.mean
+        )
+
+
+def fly(rows: Data, columns: Array, warp: Warp, kind: type[Likelihood], policy: Policy) -> Pilot:
+    """`rows` are shuffled, with one target in the user's units, and none of them missing."""
+    rows = rows[: CHECKED * policy.pilot_rows]
+    targets = Quantities(
+        ("",), True, (warp,), censors_bounds="censored" in kind.understands and kind.standardised
+    )
+    data, log_jacobian = targets.encoded(rows)
+    data = rounded(data) if kind.standardised else replace(rounded(data), y=data.y)
+    own, further = data[: policy.pilot_rows], data[policy.pilot_rows :]
+    (likelihood := kind.starting(own)).check(own)
+    start = starting_kernel(likelihood, own, columns)
+    posterior = KernelPosterior.given(tuned(start, own, policy.pilot_cycles), own)
+    log_evidence = sum(posterior.log_evidence(own)) + data.counts @ log_jacobian
+    if len(further):
+        log_evidence += further.counts @ posterior.distribution(further.x).log_score(further)
+    return Pilot(warp, posterior, float(np.nan_to_num(log_evidence, nan=-np.inf)), data)
+
+
+def best(pilots: Sequence[Pilot], policy: Policy) -> Pilot:
+    """The first is the plainest, and another must beat it clearly."""
+    leader = max(pilots, key=lambda pilot: pilot.log_evidence)
+    return leader if leader.log_evidence > pilots[0].log_evidence + policy.clear_lead else pilots[0]
+
+
+def gain_from_correlation(pilots: Sequence[Pilot], complete: Sequence[Array]) -> float:
+    """What a full covariance of the noise would add to the log evidence, by Schwarz's criterion.
+
+    `complete` says, for each pilot, which of its rows have all the targets.
+    """
+    errors = [
+        p.residuals(len(m))[m[: len(p.posterior.x)]] for p, m in zip(pilots, complete, strict=True)
+    ]
+    n_rows, n_targets = min(map(len, errors)), len(errors)
+    errors = [column[:n_rows] for column in errors]
+    if n_rows < 2 * n_targets + 2 or not np.ptp(errors, axis=1).all():
+        return -np.inf
+    log_determinant = np.linalg.slogdet(np.corrcoef(errors) + 1e-9 * np.eye(n_targets))[1]
+    return -n_rows / 2 * log_determinant - n_targets * (n_targets - 1) / 4 * np.log(n_rows)

@@ -1,0 +1,71 @@
+"""Every setting of the automatic procedure, in one value that a result stores."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What is added to MacKay's procedure. docs/theory.md gives the reasons, and
+    docs/benchmarks.md what each part gains. Zero or false turns a part off."""
+
+    # Before any model (preparation.py and pilot.py)
+    wild_gap: float = 4.0  # a cell this many ranges beyond the others is a slip, taken as missing
+    gaps: bool = True  # fill a missing input from the others, and allow for not knowing it
+    copies: bool = True  # copies of a row count for what they add, and weights are relative
+    bounds: bool = True  # a target that was never negative stays at zero or above
+    powers: tuple[float, ...] = (0.5, 0.0)  # target warps tried beside none; zero is the logarithm
+    input_warps: bool = True  # try an asinh on the skewed inputs
+    noise_models: bool = True  # try heavy tails, counts, mixtures and correlated noise
+    clear_lead: float = 2.0  # nats by which a warp or a noise model must beat the plainer one
+    pilot_rows: int = 200
+    pilot_cycles: int = 7
+
+    # The members (committee.py)
+    folds: int = 4  # each member sets its hyperparameters without one; zero for a single network
+    fold_rows: int = 2500  # the most rows in a fold
+    kernel_rows: int = 2500  # the most rows that a kernel model takes
+    kernel_tuning_rows: int = 400  # or a third of the rows, if that is more
+    kernel_cycles: int = 12
+    add_back_rounds: int = 2  # of training on all the rows, once the hyperparameters are set
+    scout_seconds: float = 0.3
+    trees: int = 64  # in the forest, when the target is a class
+    search_rows: int = 10_000  # with many more, networks are compared on a sample of this size
+    input_charge: bool = True  # ARD pays for each input, and every model for its alphas
+    refund: float = 1.5  # nats for each well-determined weight, when a committee picks its sizes
+    head_start: float = 0.0  # nats a row: networks are grown if they are within this of the rest
+    network_families: int = 2  # how many of the best networks get a member for each fold
+    committee_seconds: float = 20.0  # of estimated work; costly networks get fewer members
+    rounding: bool = True  # train on rounded values, so that a change of units changes nothing
+
+    # Their prediction (stacking.py)
+    prior_rows: float = 1.0  # that each family has to its name before the data share them out
+    least_share: float = 0.04  # a family with less weight is dropped
+    calibration: float = 0.3  # the prior standard deviation of the log of the one width factor
+    tail: float = 0.002  # the weight of a broad component, for a row that defies every member
+    doubt_distance: float = 0.5  # ranges outside the data at which classes are half base rate
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any]) -> "Policy":
+        """From a result, which another release may have written."""
+        known = {field.name for field in fields(cls)} & set(values)
+        return cls(**{name: values[name] for name in known} | {"powers": tuple(values["powers"])})
+
+    def plain(self) -> "Policy":
+        """One network with Gaussian noise, on the table as it is."""
+        off = {"gaps": False, "copies": False, "bounds": False, "input_warps": False}
+        return replace(
+            self, wild_gap=0, powers=(), noise_models=False, folds=0, refund=0, tail=0, **off
+        )  # type: ignore[arg-type]
+
+    def classic(self) -> "Policy":
+        """Nothing added."""
+        return replace(
+            self.plain(),
+            search_rows=0,
+            input_charge=False,
+            rounding=False,
+            calibration=0,
+            doubt_distance=0,
+        )

@@ -1,0 +1,80 @@
+"""Choosing how the inputs are read, and finding the cells that are no measurements."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evidence_fw.arrays import Array
+from evidence_fw.auto.canonical import distinct
+from evidence_fw.auto.policy import Policy
+from evidence_fw.auto.warping import input_bend
+from evidence_fw.auto.wild import fences
+from evidence_fw.data.encoding import Encoder
+from evidence_fw.fitted.gaps import Gaps
+from evidence_fw.fitted.inputs import MARKERS, Cells, Inputs
+from evidence_fw.fitted.scaling import Scaling
+
+GAP_ROWS = 5000  # on which the inputs' correlations are measured
+
+
+def screened(
+    encoder: Encoder, raw: Cells, y: Array, counts: Array, policy: Policy
+) -> tuple[list[Inputs], Array]:
+    """The plain reading of the inputs, then a warped one if any is skewed; and the wild targets.
+
+    `y` is (rows, real targets). A row that is far out in an input and in a target is taken as real.
+    """
+    inputs, wild = Inputs.plain(encoder, Scaling.fit(raw.x, counts)), np.zeros(y.shape, bool)
+    if not policy.gaps:
+        return [inputs], wild
+    layout, bends = inputs.layout, inputs.bends.copy()
+    for target, column in enumerate(y.T if policy.wild_gap else ()):
+        (low, high), _ = fences(*_tally(column, counts, ~np.isnan(column)), policy.wild_gap)
+        wild[:, target] = (column < low) | (column > high)
+    is_doubtful = (wild & ~np.isin(y, MARKERS)).any(axis=1)
+
+    is_binary = ((raw.x == raw.x.min(axis=0)) | (raw.x == raw.x.max(axis=0))).all(axis=0)
+    for feature in np.flatnonzero(layout.is_number & ~is_binary):
+        column, known = raw.x[:, feature], ~raw.unknown[:, layout.columns[feature]]
+        values, mass = _tally(column, counts, known)
+        if policy.wild_gap and len(values) > 2:
+            limits, found = fences(values, mass, policy.wild_gap)
+            if is_doubtful.any() and (rest := column[known & ~is_doubtful]).size:
+                far = abs(column - rest.clip(*limits).mean()) > 1.5 * np.ptp(rest.clip(*limits))
+                if (is_real := far & is_doubtful & ~np.isin(column, MARKERS)).any():
+                    wild[is_real], limits, found = False, np.array([-np.inf, np.inf]), found & False
+            inputs.fences[:, feature], inputs.fenced[:, feature] = limits, found
+            ordinary = (limits[0] <= values) & (values <= limits[1])
+            values, mass = values[ordinary], mass[ordinary]
+        if policy.input_warps:
+            bends[:, feature] = input_bend(values, mass)
+    readings = [inputs, replace(inputs, bends=bends)] if bends.any() else [inputs]
+    return [_completed(reading, raw, counts) for reading in readings], wild
+
+
+def _tally(column: Array, counts: Array, known: Array) -> tuple[Array, Array]:
+    """The distinct values in order, and how many times each counts."""
+    if not np.ptp(counts):
+        values, times = np.unique(column[known], return_counts=True)
+        return values, times * counts[0]
+    values, position = np.unique(column[known], return_inverse=True)
+    return values, np.bincount(position, counts[known])
+
+
+def _completed(inputs: Inputs, raw: Cells, counts: Array) -> Inputs:
+    """With the scaling of the known cells, and a model of the missing ones."""
+    x, scaling = inputs.bent(raw.x), inputs.scaling
+    missing = inputs.missing(Cells(x, raw.unknown | inputs.slips(raw)))
+    offset, scale = scaling.offset.copy(), scaling.scale.copy()
+    for feature in np.flatnonzero(missing.any(axis=0) | (inputs.bends[1] > 0)):
+        known = ~missing[:, feature]
+        own = Scaling.fit(x[known, feature, None], counts[known])
+        offset[feature], scale[feature] = own.offset[0], own.scale[0]
+    scaling = Scaling(offset, scale)
+    x = scaling(x)
+    x[missing] = 0
+    first, place = distinct(x)
+    some = np.random.default_rng(0).permutation(len(first))[:GAP_ROWS]
+    rows, mass = first[some], np.bincount(place, counts)[some]
+    gaps = Gaps.fit(x[rows], mass, missing[rows], informative=~inputs.layout.marks_gap)
+    return replace(inputs, scaling=scaling, gaps=gaps)

@@ -1,0 +1,91 @@
+"""Checks on what users know of each row: its weight, error, censoring and group."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_array
+
+from evidence_fw.arrays import Array
+from evidence_fw.errors import InputError
+
+
+def row_counts(sample_weight: Any, y: Array, n_rows: int) -> Array:
+    """How many times each row counts: its sample weight, or zero if it has no target."""
+    if len(y) != n_rows:
+        raise InputError(f"The inputs have {n_rows} rows and the targets {len(y)}.")
+    counts = np.ones(n_rows)
+    if sample_weight is not None:
+        counts = check_array(
+            sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight"
+        )
+        if counts.shape != (n_rows,) or (counts < 0).any():
+            raise InputError(f"sample_weight must hold {n_rows} numbers, none negative.")
+        if not counts.any():
+            raise InputError("Every sample weight is zero, which leaves nothing to fit.")
+    known = ~pd.isna(y).reshape(n_rows, -1) & (counts > 0)[:, None]
+    if (fewest := known.sum(axis=0).min()) < 2:
+        raise InputError(
+            "A fit needs at least 2 rows that have a weight and a value (not NaN) of each target; "
+            f"got {fewest} sample."
+        )
+    counts = counts * known.any(axis=1)
+    if counts.sum() < 2:
+        raise InputError(
+            f"The sample weights add up to {counts.sum():.3g} rows. A weight says how many times "
+            "its row counts, so scale them to add up to the number of observations."
+        )
+    return counts
+
+
+def row_extras(y: Array, y_std: Any, censored: Any) -> dict[str, Array]:
+    """The known errors and the censoring, each in the shape (rows, targets) of `y`."""
+    extras = {}
+    if y_std is not None:
+        extras["error"] = error = _like_targets(y_std, y, "y_std")
+        _require(np.isfinite(error) & (error >= 0), error, "y_std must be zero or more")
+    if censored is not None:
+        extras["censored"] = side = _like_targets(censored, y, "censored")
+        meaning = "+1 (the truth is above y), -1 (below) or 0 (exact)"
+        _require(np.isin(side, (-1, 0, 1)), side, f"censored must be {meaning}")
+        if ((side == 0) & ~np.isnan(y)).sum(axis=0).min() < 2:
+            raise InputError("A fit needs at least 2 values of each target that are not censored.")
+    return {name: values for name, values in extras.items() if values.any()}
+
+
+def group_codes(groups: Any, counts: Array) -> Array:
+    """Each row's group as a number. Only rows that count need have one."""
+    labels = np.asarray(groups)
+    if labels.shape not in (counts.shape, (*counts.shape, 1)):
+        raise InputError(
+            f"groups must hold one label for each of {len(counts)} rows; its shape is {labels.shape}."
+        )
+    codes = pd.factorize(labels.ravel())[0]
+    if len(lacking := np.flatnonzero((codes < 0) & (counts > 0))):
+        raise InputError(
+            f"Row {lacking[0]} has no group. Give it a label, its own if it stands alone."
+        )
+    if len(np.unique(codes[counts > 0])) < 2:
+        raise InputError(
+            "All rows are in one group, so nothing shows how groups differ. Leave groups out."
+        )
+    return codes
+
+
+def _like_targets(values: Any, y: Array, name: str) -> Array:
+    try:
+        array = np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers: {error}.") from error
+    if array.shape not in ((), y.shape[:1], (len(y), 1), y.shape):
+        raise InputError(
+            f"{name} must hold a value for each of {len(y)} rows, or for each row and target; "
+            f"its shape is {array.shape}."
+        )
+    return np.where(np.isnan(y), 0, array[:, None] if array.ndim == 1 else array)
+
+
+def _require(is_valid: Array, values: Array, rule: str) -> None:
+    if not is_valid.all():
+        row, target = np.argwhere(~is_valid)[0]
+        raise InputError(f"{rule}; row {row} has {values[row, target]:g}.")

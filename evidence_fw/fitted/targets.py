@@ -1,0 +1,84 @@
+"""From the user's targets to those that a likelihood reads, and back."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from evidence_fw.arrays import Array
+from evidence_fw.predictive import Distribution, Warp
+from evidence_fw.rows import Data
+
+
+@dataclass(frozen=True)
+class Quantities:
+    """Real targets or counts."""
+
+    names: tuple[str, ...]
+    flat: bool  # given as a vector, so predicted as one
+    warps: tuple[Warp, ...]
+    censors_bounds: bool = False  # a value on a bound stands for any value beyond it
+
+    classes: ClassVar[None] = None
+    gap_weight: ClassVar[float] = 1.0
+
+    def encoded(self, rows: Data) -> tuple[Data, Array]:
+        """Rows with NaN for a missing target, in the networks' units, and each one's log Jacobian."""
+        seen, extras = ~np.isnan(rows.y), dict(rows.extras)
+        pairs = list(zip(self.warps, rows.y.T, strict=True))
+        z = np.array([warp.forward(column) for warp, column in pairs]).T
+        log_slopes = np.array([warp.log_slope(column) for warp, column in pairs]).T
+        side = extras.pop("censored", np.zeros(z.shape))
+        if self.censors_bounds:
+            low, high = np.transpose([warp.bounds for warp in self.warps])
+            side = np.where(side, side, 1.0 * (rows.y >= high) - (rows.y <= low))
+        if side.any():
+            extras["censored"] = side * seen
+        if "error" in extras:
+            extras["error"] = np.where(seen, extras["error"] * np.exp(log_slopes), 0)
+        if not seen.all():
+            extras["mask"], z[~seen] = seen.astype(float), 0
+        log_jacobian = np.where(seen & (side == 0), log_slopes, 0).sum(axis=1)
+        return Data(rows.x, z, rows.counts, extras), log_jacobian
+
+    def in_user_units(self, distribution: Distribution) -> Distribution:
+        return distribution.warped(self.warps, self.flat)
+
+    def summary(self, distribution: Any) -> Array:
+        """(rows, targets, 2): the centre and the noise, in the user's units."""
+        centre, noise = (
+            np.reshape(v, (-1, len(self.warps))).T
+            for v in (distribution.mean, distribution.noise_std)
+        )
+        parts = zip(self.warps, centre, noise, strict=True)
+        ends = np.array([warp.inverse([z - sd, z, z + sd]) for warp, z, sd in parts]).T
+        return np.stack([ends[:, 1], (ends[:, 2] - ends[:, 0]) / 2], axis=2)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """One target of classes."""
+
+    names: tuple[str, ...]
+    classes: Array
+
+    flat: ClassVar[bool] = True
+    warps: ClassVar[tuple[Warp, ...]] = ()
+    # The logits' uncertainty is moderated only lightly; that from a missing input counts in full.
+    gap_weight: ClassVar[float] = 20.0
+
+    def encoded(self, rows: Data) -> tuple[Data, Array]:
+        """`rows.y` holds each row's index in `classes`. One-hot, or one column for two classes."""
+        one_hot = (rows.y == np.arange(len(self.classes))).astype(float, order="F")
+        y = one_hot[:, 1:] if len(self.classes) == 2 else one_hot
+        return Data(rows.x, y, rows.counts, rows.extras), np.zeros(len(y))
+
+    def in_user_units(self, distribution: Distribution) -> Distribution:
+        return distribution.labelled(self.classes)
+
+    def summary(self, distribution: Any) -> Array:
+        """(rows, 1, classes): the probabilities. What one class gains, another loses."""
+        return distribution.mean[:, None] / np.sqrt(2)
+
+
+Targets = Quantities | Labels

@@ -1,0 +1,76 @@
+"""A finished fit as a whole result: its nodes, and the root's record of how it was made."""
+
+import hashlib
+import json
+import platform
+from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from evidence_fw.arrays import Array
+from evidence_fw.auto.policy import Policy
+from evidence_fw.auto.preparation import Observed
+from evidence_fw.auto.procedure import Outcome
+from evidence_fw.inference.schedule import Schedule
+from evidence_fw.results.members import to_json
+from evidence_fw.results.posteriors import predictor_nodes
+from evidence_fw.results.storage import FORMAT_VERSION
+from evidence_fw.results.summary import summary_nodes
+
+
+def assembled(
+    estimator: Any,
+    seed: int,
+    policy: Policy,
+    schedule: Schedule,
+    observed: Observed,
+    outcome: Outcome,
+    rows: Array,
+    messages: list[str],
+) -> xr.DataTree:
+    nodes = summary_nodes(outcome, rows, messages)
+    nodes |= predictor_nodes(outcome.predictor, outcome.problem.maps.kind)
+    forms = {node.attrs.get("form") for node in nodes.values()}
+    full = "exact" if schedule.exact_hessian else "gauss_newton"
+    attributes = {
+        "format_version": FORMAT_VERSION,
+        "estimator": type(estimator).__name__,
+        "task": estimator.task,
+        "settings": to_json(stored_settings(estimator, seed)),
+        "policy": to_json(asdict(policy)),
+        "seed": seed,
+        "named_columns": int(hasattr(estimator, "feature_names_in_")),
+        "training_hash": _training_hash(observed),
+        "versions": _versions(),
+        "approximation": "kronecker" if "kronecker" in forms else full,
+        "holds_training_inputs": int(bool(forms & {"kernel", "data_space"})),
+    }
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes)} | nodes)
+
+
+def stored_settings(estimator: Any, seed: int) -> dict[str, Any]:
+    """As a result gives them back."""
+    return json.loads(to_json(estimator.get_params() | {"random_state": seed}))
+
+
+def _training_hash(observed: Observed) -> str:
+    rows, digest = observed.rows, hashlib.sha256()
+    y = (
+        rows.y
+        if observed.classes is None
+        else observed.classes[rows.y[:, 0].astype(int)].astype(str)
+    )
+    groups = () if observed.groups is None else (observed.groups,)
+    for array in (rows.x, y, rows.counts, *rows.extras.values(), *groups):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
+@cache
+def _versions() -> str:
+    packages = ("evidence-fw", "numba", "numpy", "scipy", "pandas", "scikit-learn", "xarray")
+    return to_json({"python": platform.python_version()} | {p: version(p) for p in packages})

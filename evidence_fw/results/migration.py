@@ -1,0 +1,69 @@
+"""Results of earlier formats, brought up to today's. Nothing that they hold is lost."""
+
+import json
+from dataclasses import asdict
+
+import numpy as np
+import xarray as xr
+
+from evidence_fw.arrays import Array
+from evidence_fw.auto.policy import Policy
+from evidence_fw.predictive import Warp
+from evidence_fw.results.members import to_json
+
+
+def upgraded(tree: xr.DataTree) -> xr.DataTree:
+    return _from_format_1(tree) if tree.attrs["format_version"] == 1 else tree
+
+
+def _from_format_1(tree: xr.DataTree) -> xr.DataTree:
+    """Its members were networks with equal shares, on a table that was only standardised."""
+    nodes = {path: node.to_dataset(inherit=False) for path, node in tree.subtree_with_keys}
+    fit, shared, first = nodes["fit"], nodes["posterior"], nodes["posterior/member_0"]
+    n_members, n_features = fit.sizes["member"], shared.sizes["feature"]
+    fit["share"] = "member", np.full(n_members, 1 / n_members)
+    fit["is_network"] = "member", np.ones(n_members, np.int8)
+    if fit.sizes["target"] == 1:  # for several targets, only their pooled relevance is known
+        fit["target_relevance"] = ("column", "target"), fit["relevance"].values[:, None]
+
+    pair, zeros = ("bound", "feature"), np.zeros((2, n_features))
+    shared["input_bends"], shared["input_fenced"] = (pair, zeros), (pair, zeros > 0)
+    shared["input_fences"] = pair, zeros + np.c_[[-np.inf, np.inf]]
+    shared["input_importance"] = "feature", np.zeros(n_features)
+    shared.attrs |= {"doubt_distance": 0.5, "n_groups": 0, "likelihood": first.attrs["likelihood"]}
+    if "classes" in shared.attrs:
+        shared["input_importance"] = (
+            "feature",
+            _importance(first, fit["weights"].values[0], n_features),
+        )
+    else:
+        warps = map(Warp, shared["target_offset"].values, shared["target_scale"].values)
+        shared.attrs |= {"warps": to_json(list(map(asdict, warps))), "censors_bounds": 0}
+
+    if (candidates := nodes.get("candidates")) is not None:
+        seats = candidates["n_members"].values
+        verdicts = np.where(seats, "Chosen for the committee by its evidence.", "Not chosen.")
+        candidates["share"] = "candidate", seats / n_members
+        candidates["score"] = "candidate", np.full(len(seats), np.nan)
+        candidates["verdict"] = "candidate", verdicts
+    nodes["choices"] = xr.Dataset(
+        {"text": ("subject", np.array([], str))}, {"subject": np.array([], str)}
+    )
+    nodes["."].attrs |= {
+        "format_version": 2,
+        "policy": to_json(asdict(Policy().plain())),
+        "holds_training_inputs": int(
+            any(n.attrs.get("form") == "data_space" for n in nodes.values())
+        ),
+    }
+    return xr.DataTree.from_dict(nodes)
+
+
+def _importance(member: xr.Dataset, weights: Array, n_features: int) -> Array:
+    """Each input's share of the squared weights in the first layer."""
+    network = json.loads(member.attrs["network"])
+    if not network["n_inputs"]:
+        return np.zeros(n_features)
+    units = [*network["hidden"], network["n_outputs"]][0]
+    squares = (weights[: units * (n_features + 1)].reshape(units, -1)[:, :-1] ** 2).sum(axis=0)
+    return squares / (squares.sum() + 1e-300)
