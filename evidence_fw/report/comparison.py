@@ -1,8 +1,4 @@
-"""Figures that compare a sweep's settings.
-
-Each shows one group of comparable jobs: `group` is its position in `studies.rank`, and may be left
-out when there is only one.
-"""
+"""Figures that compare a sweep's settings, within one group of comparable jobs."""
 
 import numpy as np
 import pandas as pd
@@ -11,16 +7,19 @@ from matplotlib.axes import Axes
 
 from evidence_fw.data.names import listing
 from evidence_fw.errors import InputError
-from evidence_fw.report.labels import literal
+from evidence_fw.report.labels import distinct, literal
 from evidence_fw.report.style import (
     BLUE,
     GREY,
     INK,
+    MOST_ROWS,
     ORANGE,
     PALE,
     dots,
     legend,
+    name_rows,
     prepared,
+    room,
     span_at_least,
 )
 from evidence_fw.studies.comparison import HELD_OUT, REPEATS, one_group, over_seeds, setting_names
@@ -31,7 +30,20 @@ MOST_TICKS = 10
 
 
 def plot_evidence(sweep: xr.Dataset, ax: Axes | None = None, group: int | None = None) -> Axes:
-    """Each setting's log evidence: every seed, and their mean."""
+    """Each setting's log evidence: every seed, and their mean.
+
+    Parameters
+    ----------
+    sweep : xarray.Dataset
+        From `open_sweep`.
+    ax : matplotlib.axes.Axes, optional
+    group : int, optional
+        The position in `studies.rank` of the jobs to draw, if there are several groups.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     jobs = _with_evidence(sweep, group)
     ax = prepared(ax, "Evidence for each setting", y="log evidence")
     table = _along_x(ax, sweep, jobs)
@@ -47,7 +59,20 @@ def plot_evidence(sweep: xr.Dataset, ax: Axes | None = None, group: int | None =
 
 
 def plot_occam(sweep: xr.Dataset, ax: Axes | None = None, group: int | None = None) -> Axes:
-    """Each setting's log Bayes factor against the best, as the sum of fit and Occam factor."""
+    """Each setting's log Bayes factor against the best, as the sum of fit and Occam factor.
+
+    Parameters
+    ----------
+    sweep : xarray.Dataset
+        From `open_sweep`.
+    ax : matplotlib.axes.Axes, optional
+    group : int, optional
+        The position in `studies.rank` of the jobs to draw, if there are several groups.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     jobs = _with_evidence(sweep, group)
     ax = prepared(ax, "Fit against complexity", y="difference from the best setting")
     table = _along_x(ax, sweep, jobs)
@@ -65,9 +90,22 @@ def plot_occam(sweep: xr.Dataset, ax: Axes | None = None, group: int | None = No
 def plot_held_out(
     sweep: xr.Dataset, ax: Axes | None = None, group: int | None = None, score: str | None = None
 ) -> Axes:
-    """Each job's evidence against a `score` such as "test_rmse".
+    """Each job's evidence against a score on rows that it did not see.
 
-    The default is the held-out log-likelihood, or leave-one-out if no rows were held out.
+    Parameters
+    ----------
+    sweep : xarray.Dataset
+        From `open_sweep`.
+    ax : matplotlib.axes.Axes, optional
+    group : int, optional
+        The position in `studies.rank` of the jobs to draw, if there are several groups.
+    score : str, optional
+        Such as "test_rmse". The default is the held-out log-likelihood, or leave-one-out if no
+        rows were held out.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
     """
     jobs = _with_evidence(sweep, group).dropna(axis=1, how="all")
     scores = [name for name in COLUMNS if name.startswith(("test", "loo")) and name in jobs]
@@ -89,15 +127,30 @@ def plot_held_out(
 
 
 def plot_scores(sweep: xr.Dataset, ax: Axes | None = None, group: int | None = None) -> Axes:
-    """Each setting's held-out log-likelihood, baselines too, with its standard error over folds."""
-    table = over_seeds(one_group(sweep, group), sweep.attrs["rank_by"]).head(MOST_SETTINGS)[::-1]
+    """Each setting's held-out log-likelihood, baselines too, with its standard error over folds.
+
+    Parameters
+    ----------
+    sweep : xarray.Dataset
+        From `open_sweep`.
+    ax : matplotlib.axes.Axes, optional
+    group : int, optional
+        The position in `studies.rank` of the jobs to draw, if there are several groups.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    table = over_seeds(one_group(sweep, group), sweep.attrs["rank_by"])
     if HELD_OUT not in table:
         raise InputError("This figure needs held-out rows, and the sweep has none.")
-    errors = table[f"{HELD_OUT}_se"].fillna(0)
+    errors = table[f"{HELD_OUT}_se"].fillna(0)[:MOST_ROWS]
     label = "log-likelihood per row" + " ± standard error" * bool(errors.any())
-    ax = prepared(ax, "Held-out score", label)
-    ax.errorbar(table[HELD_OUT], range(len(table)), xerr=errors, fmt="o", color=BLUE, ms=4)
-    ax.set_yticks(range(len(table)), [literal(name or "every job", 32) for name in table.index])
+    ax = prepared(
+        ax, "Held-out score" + f" of the best {MOST_ROWS}" * (len(table) > MOST_ROWS), label
+    )
+    ax.errorbar(table[HELD_OUT][:MOST_ROWS], range(len(errors)), xerr=errors, fmt="o", c=BLUE, ms=4)
+    name_rows(ax, distinct([name or "every job" for name in errors.index], room(ax)[0]))
     return ax
 
 

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from evidence_fw.arrays import Array
-from evidence_fw.data.names import listing
+from evidence_fw.data.names import counted, listing
 from evidence_fw.errors import InputError
 from evidence_fw.report.labels import distinct, literal
 from evidence_fw.report.style import (
@@ -19,10 +19,10 @@ from evidence_fw.report.style import (
     INK,
     PALE,
     PALETTE,
-    TEXT,
     Z_90,
     date_ticks,
     legend,
+    name_rows,
     prepared,
     room,
 )
@@ -135,7 +135,7 @@ def _curves(ax: Axes, effect: xr.Dataset) -> Axes:
 
 
 def _points(ax: Axes, effect: xr.Dataset) -> Axes:
-    """A row for each label. Its name stands above it, where a long one needs no margin."""
+    """A row for each of the commonest labels."""
     axis = effect["prediction"].dims[0]
     counts = effect["n_rows"].values.reshape(effect.sizes[axis], -1).sum(axis=1)
     kept = np.sort(np.argsort(-counts, kind="stable")[: room(ax)[1] // 4])
@@ -145,15 +145,10 @@ def _points(ax: Axes, effect: xr.Dataset) -> Axes:
         y = rows + 0.35 * number / len(lines)
         ax.hlines(y, *_band(line), colour, alpha=0.4, lw=4 if len(lines) == 1 else 2)
         ax.plot(line["prediction"].values, y, "o", color=colour, ms=5)
-    at, across = effect[axis].attrs.get("at"), ax.get_yaxis_transform()
-    for row, value in enumerate(effect[axis].values):
-        name = distinct(effect[axis].values, width - 10)[row] + " (this row)" * bool(value == at)
-        ax.text(0, row - 0.14, name, size=TEXT, color=INK, va="bottom", transform=across)
-        count = f"n = {counts[kept[row]]:,}"
-        ax.text(1, row - 0.14, count, size=TEXT, c=GREY, ha="right", va="bottom", transform=across)
-        ax.axhline(row, color=PALE, lw=0.5, zorder=0)
-    ax.set(yticks=[], ylim=(len(kept) - 0.45, -0.75))
-    ax.spines["left"].set_visible(False)
+    values, at = effect[axis].values, effect[axis].attrs.get("at")
+    marks = np.where(values == at, ", as here", "")
+    named = zip(distinct(values, width - 16), counts[kept], marks, strict=True)
+    name_rows(ax, [f"{name} ({counted(n, 'row')}{mark})" for name, n, mark in named])
     if len(kept) < len(counts):
         ax.set_ylabel(f"the {len(kept)} commonest of {len(counts)}")
     if "class" in effect.coords:

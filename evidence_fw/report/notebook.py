@@ -22,5 +22,8 @@ def estimator_html(tree: xr.DataTree) -> str:
 def sweep_html(sweep: xr.Dataset) -> str:
     counts = jobs_table(sweep)["status"].value_counts()
     jobs = ", ".join(f"{count:,} {status}" for status, count in counts.items())
-    tables = [(f"{ranking.heading}.", ranking.table(True)) for ranking in rankings(sweep)]
+    tables = [
+        (" ".join([f"{ranking.heading}.", *ranking.remarks]), ranking.table(True))
+        for ranking in rankings(sweep)
+    ]
     return render("notebook.html", title=f"{sweep.attrs['name']} ({jobs})", tables=tables)

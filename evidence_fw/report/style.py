@@ -1,7 +1,7 @@
 """What all figures share."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -18,6 +18,7 @@ BLUES = LinearSegmentedColormap.from_list("blues", ["white", "#a9cbe8", BLUE, "#
 SIZE = (6.0, 3.9)  # inches
 PAGE_SIZE = (4.3, 3.3)  # small, so that its text can be read when it is as wide as a phone
 TEXT = 9.5  # points; nothing in a figure is smaller
+MOST_ROWS = 10  # that are named in one figure
 Z_90 = 1.645  # standard deviations either side that hold 90%
 
 
@@ -68,6 +69,17 @@ def room(ax: Axes) -> tuple[int, int]:
     """About how many characters fit across the axes, and up them."""
     inches = ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
     return max(int(12.5 * inches[0]), 12), max(int(13.5 * inches[1]), 12)
+
+
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
+    """Label the heights 0, 1... from the top. Names stand above them, where they need no margin."""
+    for row, name in enumerate(names):
+        ax.text(
+            0, row - 0.14, name, c=INK, size=TEXT, va="bottom", transform=ax.get_yaxis_transform()
+        )
+        ax.axhline(row, color=PALE, lw=0.5, zorder=0)
+    ax.set(yticks=[], ylim=(max(len(names), 3) - 0.5, -0.8))
+    ax.spines["left"].set_visible(False)
 
 
 def date_ticks(axis: Any) -> None:

@@ -17,8 +17,17 @@ def plot_surface(
 ) -> Axes:
     """Draw an `evidence_surface`, or a sweep over `evidence.alpha` and `evidence.beta`.
 
-    A sweep is averaged over its seeds. The re-estimation path is the surface's own, or that of
-    the `evidence_surface` given as `path`.
+    Parameters
+    ----------
+    surface : xarray.Dataset
+        From `studies.evidence_surface` or `open_sweep`. A sweep is averaged over seeds and splits.
+    ax : matplotlib.axes.Axes, optional
+    path : xarray.Dataset, optional
+        An `evidence_surface` whose re-estimation path to draw, in place of the surface's own.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
     """
     grid = _grid(surface)
     alpha, beta, peak = grid["alpha"], grid["beta"], float(grid.max())

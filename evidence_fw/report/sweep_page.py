@@ -16,6 +16,7 @@ from evidence_fw.report.surface import plot_surface
 from evidence_fw.results.storage import read_result
 from evidence_fw.results.view import Result
 from evidence_fw.studies.comparison import HELD_OUT, jobs_table, setting_names
+from evidence_fw.studies.findings import findings
 from evidence_fw.studies.ranking import Ranking, rankings
 from evidence_fw.tables import tabulate
 
@@ -68,6 +69,7 @@ def _group(sweep: xr.Dataset, ranking: Ranking, number: int) -> dict[str, Any]:
         "result": result,
         "ranking": ranking,
         "job": job,
+        "findings": [] if result.is_baseline else findings(result),
         "figures": figures,
         "fit": None if result.is_baseline else page_figure(plot_fit, result.tree),
         "provenance": provenance(result),

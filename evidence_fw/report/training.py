@@ -13,19 +13,19 @@ from evidence_fw.report.labels import distinct
 from evidence_fw.report.style import (
     BLUE,
     INK,
+    MOST_ROWS,
     ORANGE,
     PALE,
     PALETTE,
-    TEXT,
     dots,
     legend,
+    name_rows,
     prepared,
     room,
     span_at_least,
 )
 from evidence_fw.results.view import Result
 
-MOST_COLUMNS = 10
 MOST_NAMED = 5
 TITLES = {
     "log_evidence": "Evidence during training",
@@ -135,7 +135,7 @@ def plot_relevance(result: xr.DataTree, ax: Axes | None = None, target: str | No
     relevance = view.relevance
     if target is not None:
         relevance = view.target_relevance.iloc[:, view.target_index(target)]
-    top = relevance.nlargest(MOST_COLUMNS)
+    top = relevance.nlargest(MOST_ROWS)
     which = (
         "the inputs" if len(top) == len(relevance) else f"the top {len(top)} of {len(relevance):,}"
     )
@@ -143,9 +143,6 @@ def plot_relevance(result: xr.DataTree, ax: Axes | None = None, target: str | No
     title = f"Relevance of {which}" + f" to {target}" * (target is not None)
     ax = prepared(ax, title, f"spread in the predictions ({unit})")
     ax.barh(range(len(top)), top, height=0.24, color=BLUE)
-    # Names stand above their bars, where a long one needs no margin.
-    for row, name in enumerate(distinct(top.index, room(ax)[0] + 8)):
-        ax.text(0, row - 0.13, name, color=INK, fontsize=TEXT, va="bottom")
-    ax.set(yticks=[], ylim=(max(len(top), 4) - 0.6, -0.8), xlim=(0, max([0.1, *1.05 * top])))
-    ax.spines["left"].set_visible(False)
+    name_rows(ax, distinct(top.index, room(ax)[0] + 8))
+    ax.set_xlim(0, max([0.1, *1.05 * top]))
     return ax

@@ -33,7 +33,7 @@ def target_scores(result: Result) -> pd.DataFrame:
         pit = least_seen(rows)["pit"].values if result.n_test else pit
     table = table.assign(coverage_90=list(map(coverage, pit.T)), n_rows=np.isfinite(pit).sum(0))
     # The metrics cover every held-out row, also those that were not kept.
-    endings = [f"_{position}" * (len(table) > 1) for position in table.index]
+    endings = [f"_{target}" * (len(table) > 1) for target in result.targets]
     for name in ("rmse", "coverage_90") * bool(result.n_test):
         own = zip(endings, table[name], strict=True)
         table[name] = [result.metrics.get(f"test_{name}{end}", kept) for end, kept in own]

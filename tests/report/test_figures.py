@@ -137,7 +137,7 @@ def test_every_kind_of_effect_is_drawn_with_its_names(mixed, inputs):
         said = texts(ax.figure)
         assert any(text.startswith(what) for text in said)
         assert all(name in ax.get_title("left") for name in inputs)
-        assert "lot" not in inputs or {"b", "c"} < set(said)
+        assert "lot" not in inputs or {"b", "c"} < {text.split()[0] for text in said}
 
 
 def test_an_effects_curve_band_and_bars_are_its_numbers(mixed, ax):

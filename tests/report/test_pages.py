@@ -124,6 +124,15 @@ def test_a_sweep_in_the_browser(browser, sweep):
         assert AWKWARD in column(page, "Failures", 2)[0]
 
 
+def test_a_notebook_shows_a_sweeps_ranking_and_a_part_of_it_as_plain_xarray(sweep):
+    opened = ef.open_sweep(sweep)
+    shown = opened._repr_html_()
+    assert "4 finished, 2 failed" in shown
+    assert shown.count("Ranked by") == 2
+    assert opened.sel(target="mass")._repr_html_().count("Ranked by") == 1
+    assert "Ranked by" not in opened[["log_evidence"]]._repr_html_()
+
+
 def test_a_sweep_with_nothing_finished_lists_its_failures(sweep):
     page = sweep_page(ef.open_sweep(sweep).sel(target=["absent"]))
     assert "which the table lacks" in page

@@ -12,6 +12,19 @@ from evidence_fw.workflow.sweep.plan import Plan
 _CORE_METRICS = ("log_evidence", "loo_log_likelihood")
 
 
+class Sweep(xr.Dataset):
+    """A Dataset that a notebook shows with its ranking, for as long as it holds one."""
+
+    __slots__ = ()
+
+    def _repr_html_(self) -> str:
+        from evidence_fw.report.notebook import sweep_html  # a sweep does without matplotlib
+
+        is_whole = {"status", "name", "comparable", *_CORE_METRICS} <= set(self.data_vars)
+        ranking = sweep_html(self) if is_whole and "rank_by" in self.attrs else ""
+        return ranking + super()._repr_html_()
+
+
 def open_sweep(folder: str | Path) -> xr.Dataset:
     """Every job of a sweep, finished or not, along the settings that were swept.
 
@@ -44,7 +57,7 @@ def open_sweep(folder: str | Path) -> xr.Dataset:
 
     names = short_names(plan.dimensions)
     cells = np.reshape(plan.cells, [len(values) for values in plan.dimensions.values()])
-    return xr.Dataset(
+    return Sweep(
         {name: (list(names.values()), np.take(column, cells)) for name, column in columns.items()},
         coords={d: (d, plan.dimensions[key], {"setting": key}) for key, d in names.items()},
         attrs={"name": plan.name, "rank_by": plan.rank_by}
