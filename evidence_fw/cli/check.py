@@ -16,7 +16,9 @@ def main(argv: list[str]) -> int:
     parser.add_argument(
         "words", nargs="*", default=[], metavar="data.path=FILE", help="if the table has moved"
     )
-    parser.add_argument("--draws", type=int, help="in all, shared by the members and chains")
+    parser.add_argument(
+        "--draws", type=int, help="in all; giving it also lifts the limit on a network's size"
+    )
     parser.add_argument("--max-minutes", type=float, help="refuse a job that would take longer")
     parser.add_argument("--seed", type=int, dest="random_state", metavar="SEED")
     options = vars(parser.parse_intermixed_args(argv))

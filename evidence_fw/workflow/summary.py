@@ -40,9 +40,11 @@ def nearby(path: Path) -> str:
 def _facts(result: Result) -> Iterator[tuple[str, str]]:
     found = findings(result)
     yield from (("Warning", finding.text) for finding in found if finding.is_miss)
-    held_out = f", {result.n_test:,} held out" if result.n_test else ""
-    rows = counted(result.n_train, "training row") + held_out
-    yield "Data", f"{result.data_name}: {result.task} of {first_few(result.targets)}; {rows}"
+    task = f"{result.task} of {first_few(result.targets)}"
+    if result.is_run:
+        held_out = f", {result.n_test:,} held out" if result.n_test else ""
+        task = f"{result.data_name}: {task}; {counted(result.n_train, 'training row')}{held_out}"
+    yield "Data", task
     yield from (("", note) for note in result.notes)
     reasons = result.columns["left_out"].items()
     if left_out := [f"{name} ({reason})" for name, reason in reasons if reason]:

@@ -91,7 +91,6 @@ def download(uri, store):
         mlflow.set_tracking_uri(None)
 
 
-@pytest.mark.xfail(reason="the summary and the figures still need a run")
 def test_a_saved_model_is_logged_once_with_its_own_values_and_the_alphas_that_matter(cli, store):
     x = np.random.default_rng(0).normal(size=(80, 21))
     model = ef.EvidenceRegressor(hidden=3, n_members=1, prior="ard", random_state=0)
