@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         load,
     )
     from evidence_fw.studies.check import check
+    from evidence_fw.studies.suggest import suggest
     from evidence_fw.workflow.api import run
     from evidence_fw.workflow.sweep.dataset import open_sweep
 
@@ -27,6 +28,7 @@ _HOMES = {
     "load": "estimators",
     "open_sweep": "workflow.sweep.dataset",
     "run": "workflow.api",
+    "suggest": "studies.suggest",
 }
 
 __all__ = [
@@ -39,6 +41,7 @@ __all__ = [
     "load",
     "open_sweep",
     "run",
+    "suggest",
 ]
 
 

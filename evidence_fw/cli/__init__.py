@@ -13,6 +13,7 @@ from evidence_fw.workflow.user_code import allow
 COMMANDS = {
     "run": "fit a model to a table, or run a sweep",
     "predict": "predict the rows of a new table, with error bars",
+    "suggest": "choose the next experiments",
     "report": "write one HTML page about a run or a sweep",
     "compare": "rank runs, sweeps and saved models, with paired differences",
     "check": "test a run's error bars against samples of the true posterior",

@@ -43,6 +43,7 @@ class Quantity:
     high: float
     has_gaps: bool
     is_constant: bool = False  # so that only its gaps tell rows apart
+    is_whole: bool = False  # every value was a whole number, or a date without a time
 
     @classmethod
     def fit(cls, values: Values) -> Self | None:
@@ -54,7 +55,8 @@ class Quantity:
             mean = known.mean()
         low, high = float(known.min()), float(known.max())
         is_constant = low == high or _differ_by_rounding(known, low, high)
-        return cls(kind_of(values), float(mean), low, high, has_gaps, is_constant)
+        is_whole = low.is_integer() and bool((known == known.round()).all())
+        return cls(kind_of(values), float(mean), low, high, has_gaps, is_constant, is_whole)
 
     @property
     def width(self) -> int:

@@ -32,7 +32,7 @@ def assembled(
     rows: Array,
     messages: list[str],
 ) -> xr.DataTree:
-    nodes = summary_nodes(outcome, rows, messages)
+    nodes = summary_nodes(outcome, observed, rows, messages)
     nodes |= predictor_nodes(outcome.predictor, outcome.problem.maps.kind)
     forms = {node.attrs.get("form") for node in nodes.values()}
     full = "exact" if schedule.exact_hessian else "gauss_newton"

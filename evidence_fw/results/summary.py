@@ -9,13 +9,16 @@ from scipy.special import gammaln
 from evidence_fw.arrays import Array
 from evidence_fw.auto.diagnostics import spread_pit
 from evidence_fw.auto.explanation import choices, verdicts
+from evidence_fw.auto.preparation import Observed
 from evidence_fw.auto.procedure import Outcome, Seat
 from evidence_fw.auto.scatter import group_std, noise_std
 from evidence_fw.inference.evidence import Cycle
 from evidence_fw.network import Network
 
 
-def summary_nodes(outcome: Outcome, rows: Array, messages: list[str]) -> dict[str, xr.Dataset]:
+def summary_nodes(
+    outcome: Outcome, observed: Observed, rows: Array, messages: list[str]
+) -> dict[str, xr.Dataset]:
     """`rows` holds the place in the user's table of each row that was given to the fit."""
     problem, texts = outcome.problem, choices(outcome)
     log_jacobian = problem.data.counts @ problem.log_jacobian
@@ -27,7 +30,7 @@ def summary_nodes(outcome: Outcome, rows: Array, messages: list[str]) -> dict[st
             {"text": ("subject", np.array(list(texts.values()), str))},
             {"subject": np.array(list(texts), str)},
         ),
-        "loo": _loo_node(outcome, rows),
+        "loo": _loo_node(outcome, rows).assign(_target_range(outcome, observed)),
         "diagnostics": xr.Dataset({"message": ("diagnostic", np.array(messages, dtype=str))}),
     }
 
@@ -158,6 +161,16 @@ def _loo_node(outcome: Outcome, rows: Array) -> xr.Dataset:
         {name: (("row", "target")[: column.ndim], column[own]) for name, column in values.items()},
         coords={"row": rows[known], "target": list(targets.names)},
     )
+
+
+def _target_range(outcome: Outcome, observed: Observed) -> dict[str, tuple]:
+    """Of the values that the fit believed. They are single rows', so a shared model omits them."""
+    if observed.classes is not None:
+        return {}
+    place, data = outcome.problem.place, outcome.problem.data
+    is_used = data.extras.get("mask", np.ones(data.y.shape))[place] * (place >= 0)[:, None]
+    y = np.where(is_used, observed.rows.y, np.nan)
+    return {"target_range": (("end", "target"), [np.fmin.reduce(y), np.fmax.reduce(y)])}
 
 
 def _coordinates(outcome: Outcome) -> dict[str, list]:

@@ -246,6 +246,20 @@ class Result:
         return node["pit"].values if "pit" in node else None
 
     @property
+    def target_range(self) -> Array | None:
+        """(2, targets): the least and the greatest number measured, a run's held-out rows included.
+
+        Format 1 has only the rows that a run keeps, and a result that is only a model has none.
+        """
+        loo, rows = self.tree.children.get("loo", {}), self.evaluation
+        parts = [loo["target_range"].values] if "target_range" in loo else []
+        if rows is not None and self.task == "regression":
+            parts.append(rows["observed"].values[(rows["held_out"].values == 1) | (not parts)])
+        if not parts:
+            return None
+        return np.array([end.reduce(np.concatenate(parts)) for end in (np.fmin, np.fmax)])
+
+    @property
     def fit_metrics(self) -> dict[str, float]:
         """The scores that need no rows beyond what an estimator's own result holds."""
         if self.is_baseline:

@@ -1,0 +1,124 @@
+"""`suggest`: its arguments, and the table that says why each row was chosen."""
+
+from collections.abc import Sequence
+from itertools import product
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from evidence_fw.arrays import Array
+from evidence_fw.data.names import counted
+from evidence_fw.errors import InputError
+from evidence_fw.fitted.inputs import Cells
+from evidence_fw.machine import one_blas_thread
+from evidence_fw.results.view import Result
+from evidence_fw.studies.queries import Queries
+from evidence_fw.studies.suggest.batch import Chooser
+from evidence_fw.studies.suggest.goals import Goal
+from evidence_fw.studies.suggest.ranges import searched_rows
+from evidence_fw.studies.suggest.request import goal_of
+
+if TYPE_CHECKING:
+    from evidence_fw.estimators.base import EvidenceEstimator
+
+LARGEST_BATCH = 200
+CHANCE, FLAGS = "chance", "prediction_flags"
+
+
+def suggest(
+    model: "EvidenceEstimator",
+    candidates: Any = None,
+    n: int = 5,
+    goal: str | Sequence[float | None] = "max",
+    *,
+    target: Any = None,
+    best: float | None = None,
+    random_state: int | np.random.Generator | None = 0,
+) -> pd.DataFrame:
+    """Choose the next experiments: a batch of rows that are promising and unlike one another.
+
+    Parameters
+    ----------
+    model : estimator
+        Fitted, or from `evidence_fw.load`.
+    candidates : table or array of shape (rows, columns), optional
+        The experiments that you could do. Leave out those that are done or impossible. Without
+        it, rows are made up within each input's training range.
+    n : int
+        How many to choose, at most 200.
+    goal : "max", "min", "learn" or (low, high)
+        Find the highest or the lowest target, make the predictions for all the candidates as
+        certain as possible, or get a measurement within limits, of which one may be None.
+    target : str or class label, optional
+        Which of several targets the goal is for. For a classifier, the class to find ("max") or
+        to avoid ("min"). "learn" needs none.
+    best : float, optional
+        The value to beat. By default it is the best that the fit or the run saw.
+    random_state : int or Generator, optional
+        For the rows that are sampled or made up.
+
+    Returns
+    -------
+    DataFrame
+        The chosen rows under their own index (an array's positions), the first choice first, and
+        `TARGET_mean`, `TARGET_std` and `TARGET_model_std`, or a classifier's probabilities.
+        `chance` is the probability that a measurement meets the goal: that it equals or beats the
+        best so far, lies within the limits, or is of the class. `prediction_flags` is added if a
+        row's prediction deserves less trust.
+
+    Examples
+    --------
+    >>> batch = evidence_fw.suggest(model, untried, n=5, goal="max")  # doctest: +SKIP
+    >>> untried = untried.drop(batch.index)  # doctest: +SKIP
+    """
+    predictor = (queries := Queries(model)).predictor
+    if isinstance(n, bool) or not (isinstance(n, Integral) and 1 <= n <= LARGEST_BATCH):
+        raise InputError(f"n must be a whole number from 1 to {LARGEST_BATCH}; got {n!r}.")
+    aim = goal_of(goal, target, best, predictor.targets, Result(model.result_))
+    chooser = Chooser(predictor, aim, np.random.default_rng(random_state))
+    with one_blas_thread():
+        if candidates is None:
+            shown = table = searched_rows(chooser)
+        else:
+            table = queries.table(candidates)
+            shown = _as_frame(candidates, queries)
+        if len(shown) < n:
+            raise InputError(f"Cannot choose {n} experiments from {counted(len(shown), 'row')}.")
+        cells = predictor.inputs(table)
+        rows = chooser.batch(cells, n)
+        reasons = _reasons(queries, aim, cells.take(rows))
+    if (flags := predictor.inputs.flags(table.iloc[rows])).any():
+        reasons[FLAGS] = flags
+    chosen = shown.iloc[rows].reset_index(drop=True) if candidates is None else shown.iloc[rows]
+    return with_columns(chosen, reasons)
+
+
+def with_columns(rows: pd.DataFrame, columns: dict[str, Array]) -> pd.DataFrame:
+    """A column of the user's whose name is needed gets the ending _input."""
+
+    def free(name: Any) -> Any:
+        while name in columns or name in rows:
+            name += "_input"
+        return name
+
+    return rows.rename(columns={name: free(name) for name in columns}).assign(**columns)
+
+
+def _as_frame(candidates: Any, queries: Queries) -> pd.DataFrame:
+    if isinstance(candidates, pd.DataFrame):
+        return candidates
+    if hasattr(candidates, "to_pandas"):
+        return candidates.to_pandas()
+    return pd.DataFrame(np.asarray(candidates), columns=list(queries.encoder.columns))
+
+
+def _reasons(queries: Queries, goal: Goal, cells: Cells) -> dict[str, Array]:
+    found, names = queries.predictor.of_cells(cells), queries.predictor.targets.names
+    columns = found.columns(names, [0.5])
+    if queries.classes is None:
+        parts = "mean", "std", "model_std"
+        columns = {key: columns[key] for key in map("_".join, product(names, parts))}
+    chance = goal.chance(found)
+    return columns if chance is None else columns | {CHANCE: chance}
