@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from importlib import import_module
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -273,6 +274,15 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
         self.log_evidence_ = result.log_evidence
         self.relevance_ = result.column_relevance
         return self
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """For notebooks: a fit's findings, above scikit-learn's diagram of the settings."""
+        bundle = super()._repr_mimebundle_(**options)
+        if hasattr(self, "result_") and "text/html" in bundle:
+            # The report is built on the estimators, so it is looked up only when it is shown.
+            notebook = import_module("evidence_fw.report.notebook")
+            bundle["text/html"] = notebook.estimator_html(self.result_) + bundle["text/html"]
+        return bundle
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

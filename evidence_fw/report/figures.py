@@ -50,7 +50,10 @@ def run_figures(tree: xr.DataTree) -> dict[str, Figure]:
 
 def page_figures(result: Result) -> dict[str, list[Figure]]:
     """Under the names that the page's template uses. A list is empty where nothing can be drawn."""
-    tree, several = result.tree, result.targets_differ and len(result.targets) <= MOST_RELEVANCES
+    tree, several = (
+        result.tree,
+        result.has_target_relevance and len(result.targets) <= MOST_RELEVANCES,
+    )
     relevant_to = (result.targets if several else [None]) if len(result.relevance) > 1 else []
     curves = main_curves(result, N_EFFECTS * min(len(result.targets), 2))
     quantities = []

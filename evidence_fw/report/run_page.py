@@ -9,7 +9,7 @@ from evidence_fw.report.figures import page_figures
 from evidence_fw.report.page import provenance, render
 from evidence_fw.results.view import Result
 from evidence_fw.studies.effect_words import effect_sentences
-from evidence_fw.studies.findings import committee_text, findings
+from evidence_fw.studies.findings import committee_text, explained_choices, findings
 from evidence_fw.studies.scores import target_scores
 from evidence_fw.tables import formatted, rounded
 
@@ -27,6 +27,7 @@ def run_page(tree: xr.DataTree, name: str = "Fitted model") -> str:
         tiles=_tiles(result),
         notes=[privacy.note(note) for note in result.notes],
         figures=page_figures(result),
+        choices=explained_choices(result),
         tables=run_tables,
         provenance=provenance(result),
     )

@@ -63,13 +63,11 @@ def members(result: Result) -> Table:
 
 
 def candidates(result: Result) -> Table:
-    """Those with the greatest share first, and the rest by the evidence."""
+    """Those with the greatest share first, and the rest by their scores."""
     frame = result.candidates.rename(columns={"verdict": "why"})
     merit = frame["log_evidence"] + frame["log_hyperprior"]
     frame = frame.assign(log_odds=merit - merit.max())
-    if "share" not in frame:
-        frame["share"] = frame["n_members"] / frame["n_members"].sum()
-    frame = frame.sort_values(["share", "log_odds"], ascending=False, kind="stable")
+    frame = frame.sort_values(["share", "score", "log_odds"], ascending=False, kind="stable")
     names = "candidate", "share", "score", "log_evidence", "log_odds", "why"
     return tabulate(frame, *names, at_most=40)
 

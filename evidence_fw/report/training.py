@@ -64,7 +64,7 @@ def plot_history(
         raise InputError(f"quantity must be one of {listing(TITLES)}; got {quantity!r}.")
     networks = view.members.index[view.members["is_network"]].tolist()
     if not networks:
-        raise InputError("This committee has only kernel models, which are not trained in cycles.")
+        raise InputError("This committee has no network, and only networks are trained in cycles.")
     if member is not None and member not in networks:
         raise InputError(f"member must be a network: {listing(networks, 20)}; got {member!r}.")
     is_total = quantity in ("log_evidence", "gamma")

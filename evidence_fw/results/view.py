@@ -13,6 +13,7 @@ from evidence_fw.arrays import Array
 from evidence_fw.data.names import listing
 from evidence_fw.errors import InputError
 from evidence_fw.results.effects import read_effects
+from evidence_fw.results.migration import upgraded
 
 T = TypeVar("T")
 NO_MODEL = (
@@ -46,11 +47,11 @@ class Result:
     approximation = _Attribute(str)
     training_hash = _Attribute(str)
     named_columns = _Attribute(bool)
-    holds_training_inputs = _Attribute(bool, 0)
+    holds_training_inputs = _Attribute(bool)
     model_only = _Attribute(bool, 0)
     description = _Attribute(str, "")  # of a result that is only a model
     settings = _Attribute(json.loads)
-    policy = _Attribute(json.loads, "{}")
+    policy = _Attribute(json.loads)
     versions = _Attribute(json.loads)
 
     # Only a run has these.
@@ -69,7 +70,7 @@ class Result:
     tags = _Attribute(json.loads, "{}")
 
     def __init__(self, tree: xr.DataTree) -> None:
-        self.tree = tree
+        self.tree = upgraded(tree)  # xarray alone opens a file in the format that it has
 
     @property
     def is_run(self) -> bool:
@@ -115,15 +116,15 @@ class Result:
     @property
     def target_relevance(self) -> pd.DataFrame:
         """A row for each column of `relevance`, and a column for each target."""
-        if "target_relevance" not in self._fit:
+        if not self.has_target_relevance:
             return pd.DataFrame(dict.fromkeys(self.targets, self.relevance))
         values = self._fit["target_relevance"].transpose("column", "target").values
         return pd.DataFrame(values, self.columns.index, self.targets).loc[self.relevance.index]
 
     @property
-    def targets_differ(self) -> bool:
-        """Whether `target_relevance` tells more than `relevance`. In older results it does not."""
-        return bool((self.target_relevance.nunique(axis=1) > 1).any())
+    def has_target_relevance(self) -> bool:
+        """False for one target, and for several in format 1, which kept only their pooled one."""
+        return len(self.targets) > 1 and "target_relevance" in self._fit
 
     @property
     def noise_std(self) -> pd.Series | None:
@@ -141,8 +142,7 @@ class Result:
         `gamma`, `n_weights`, `stop_reason` and `negative_eigenvalues`."""
         fit = self._fit
         frame = pd.DataFrame({k: v.values for k, v in fit.items() if v.dims == ("member",)})
-        frame = frame.assign(share=frame.get("share", 1 / len(frame)))
-        is_network = frame.get("is_network", pd.Series(1, frame.index)).astype(bool)
+        is_network = frame["is_network"].astype(bool)
         sizes = {"gamma": fit["gamma"].sum("group"), "n_weights": fit["weights"].count("weight")}
         return frame.assign(
             is_network=is_network, **{k: np.where(is_network, v, np.nan) for k, v in sizes.items()}
@@ -217,8 +217,6 @@ class Result:
     @property
     def choices(self) -> dict[str, str]:
         """By subject, sentences on what was chosen and why."""
-        if "choices" not in self.tree.children:
-            return {}
         return {str(k): str(text) for k, text in self._node("choices")["text"].to_series().items()}
 
     @property

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from evidence_fw.results.view import Result
-from evidence_fw.tables import rounded
+from evidence_fw.tables import first_few, rounded
 
 MIDDLE = (0.1, 0.9)  # a sentence is about this part of the rows, where the curve is best known
 TURN = 0.15  # a curve that comes back by this share of its range has a peak or a trough
@@ -29,12 +29,17 @@ def main_curves(result: Result, in_all: int) -> list[xr.Dataset]:
 
 
 def effect_sentences(result: Result, in_all: int) -> list[str]:
-    """About those of the `main_curves` whose effect is clear."""
+    """One for each of the `main_curves` whose effect is clear, and one for the rest."""
     curves = main_curves(result, in_all)
-    sentences = list(filter(None, map(effect_sentence, curves)))
-    return sentences or ["On average over the rows, no single input has a clear effect."] * bool(
-        curves
-    )
+    sentences = [effect_sentence(curve) for curve in curves]
+    unclear = [
+        curve[curve["n_rows"].dims[0]].attrs["long_name"]
+        + (f" on {curve['target'].item()}" if len(result.targets) > 1 else "")
+        for curve, sentence in zip(curves, sentences, strict=True)
+        if sentence is None
+    ]
+    rest = f"The average effect is within its error bar for {first_few(unclear)}."
+    return [*filter(None, sentences), *[rest] * bool(unclear)]
 
 
 def effect_sentence(curve: xr.Dataset) -> str | None:
@@ -59,7 +64,7 @@ def effect_sentence(curve: xr.Dataset) -> str | None:
         return f"by {rounded(abs(level[end] - level[start]), 2)}"
 
     reach = level[top] - level[bottom]
-    if reach <= 2 * (std[top] + std[bottom]):
+    if reach <= 1.645 * (std[top] + std[bottom]):
         return None
     if is_label:
         swap = f"When {name} is {texts[top]} rather than {texts[bottom]}"

@@ -18,7 +18,7 @@ if TYPE_CHECKING:  # importing the estimators loads scikit-learn, which a report
     from evidence_fw.estimators.base import EvidenceEstimator
 
 N_POINTS = {1: 41, 2: 15}  # along each axis, by the number of inputs
-N_ROWS = {1: 200, 2: 64}  # over which an effect is averaged
+N_ROWS = {1: 120, 2: 40}  # over which an effect is averaged
 N_DRAWS = 400
 MOST_POINTS = 10_000
 
@@ -37,7 +37,7 @@ def effect(
         One or two columns, by name or position. They may hold numbers, dates or categories.
     at : Series, dict, one-row DataFrame or array, optional
         The row whose other inputs are kept, such as `X.iloc[0]`. By default the predictions are
-        averaged over the rows of `X`, or over a representative sample of 200 (64 for two inputs).
+        averaged over the rows of `X`, or over a representative sample of 120 (40 for two inputs).
     values : sequence, or dict of sequences by input, optional
         The values to try. By default they are even steps over the range of `X` without its extreme
         1% at each end, the values themselves if there are few, or the commonest labels.
@@ -73,39 +73,26 @@ def effect(
     if (n_points := np.prod([len(grid) for grid in grids.values()])) > MOST_POINTS:
         raise InputError(f"The values make {n_points:,} points, and the limit is {MOST_POINTS:,}.")
     base = queries.sample(table, N_ROWS[len(names)]) if at is None else queries.row(at)
-    (found,) = effects_over(queries, table, base, [grids], N_DRAWS)
+    found = effect_over(queries, table, base, grids, N_DRAWS)
     return found if at is None else _at_one_row(queries, found, base, grids)
 
 
-def effects_over(
+def effect_over(
     queries: Queries,
     table: pd.DataFrame,
     base: pd.DataFrame,
-    grids: Sequence[Mapping[str, Array]],
+    grids: Mapping[str, Array],
     n_draws: int,
-) -> list[xr.Dataset]:
-    """An effect for each grid, averaged over the `base` rows, from one set of joint draws."""
-    tables = [_varied(base, grid) for grid in grids]
-    means, draws = queries.averages(
-        pd.concat([base, *tables], ignore_index=True), len(base), n_draws
+) -> xr.Dataset:
+    """The effect on a grid, averaged over the `base` rows. `table` shows where the data lie."""
+    axes = [input_axis(name, points) for name, points in grids.items()]
+    n_rows = rows_near(list(grids.values()), [table[name] for name in grids])
+    empty = xr.Dataset(
+        {"n_rows": ([axis.dims[0] for axis in axes], n_rows)},
+        {axis.dims[0]: axis for axis in axes} | queries.outputs,
+        {"over": "the rows"},
     )
-    variables = {
-        "prediction": means,
-        "model_std": draws.std(axis=0),
-        "change": means - means[0],
-        "change_std": (draws - draws[:, :1]).std(axis=0),
-    }
-    found, ends = [], np.cumsum([1, *(len(varied) // len(base) for varied in tables)])
-    for grid, start, end in zip(grids, ends, ends[1:], strict=False):
-        axes = [input_axis(name, points) for name, points in grid.items()]
-        n_rows = rows_near(list(grid.values()), [table[name] for name in grid])
-        empty = xr.Dataset(
-            {"n_rows": ([axis.dims[0] for axis in axes], n_rows)},
-            {axis.dims[0]: axis for axis in axes} | queries.outputs,
-            {"over": "the rows"},
-        )
-        found.append(_filled(empty, {name: v[start:end] for name, v in variables.items()}))
-    return found
+    return _filled(empty, queries.averages(base, _varied(base, grids), n_draws))
 
 
 def _filled(effect: xr.Dataset, variables: Mapping[str, Array]) -> xr.Dataset:

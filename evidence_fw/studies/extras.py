@@ -11,7 +11,7 @@ from evidence_fw.results.peaks import peaks_node
 from evidence_fw.results.view import Result
 from evidence_fw.studies.effect_grid import default_values
 from evidence_fw.studies.effect_words import SLIGHT
-from evidence_fw.studies.effects import effects_over
+from evidence_fw.studies.effects import effect_over
 from evidence_fw.studies.peaks import several_peaks
 from evidence_fw.studies.queries import Queries
 
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from evidence_fw.data.dataset import Dataset
     from evidence_fw.estimators.base import EvidenceEstimator
 
-# Together these make at most 2,400 predicted rows.
+# Together these make about 1,500 predicted rows.
 MOST_INPUTS = 6
-N_POINTS = 16
-N_ROWS = 24
+N_POINTS = 14
+N_ROWS = 16
 N_DRAWS = 64
 PEAKED_ROWS = 150
 MOST_SEEN = 20_000  # rows that show where the data lie
@@ -67,11 +67,8 @@ def _main_effects(queries: Queries, X: pd.DataFrame) -> dict[str, xr.Dataset]:
     if names.empty:
         return {}
     table = queries.encoder.typed(X.sample(MOST_SEEN, random_state=0) if len(X) > MOST_SEEN else X)
-    inputs = queries.encoder.inputs
-    grids = [
-        {name: default_values(name, inputs[name], table[name], N_POINTS)}
-        for name in names
-        if table[name].notna().any()
-    ]
-    curves = effects_over(queries, table, queries.sample(table, N_ROWS), grids, N_DRAWS)
-    return {next(iter(grid)): curve for grid, curve in zip(grids, curves, strict=True)}
+    base, curves = queries.sample(table, N_ROWS), {}
+    for name in (name for name in names if table[name].notna().any()):
+        grid = default_values(name, queries.encoder.inputs[name], table[name], N_POINTS)
+        curves[name] = effect_over(queries, table, base, {name: grid}, N_DRAWS)
+    return curves

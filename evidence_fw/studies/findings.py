@@ -44,6 +44,11 @@ def committee_text(result: Result) -> str:
     return text + f"; chosen among {n_candidates} candidates" * (n_candidates > 1)
 
 
+def explained_choices(result: Result) -> dict[str, str]:
+    """By subject, what was chosen and why. The model comes first, even if it was no choice."""
+    return {"Model": committee_text(result)} | result.choices
+
+
 def _of_numbers(result: Result) -> Iterator[Finding]:
     scores, rows = target_scores(result), result.evaluation
     if (peaks := result.peaks) is not None:
@@ -57,10 +62,14 @@ def _of_numbers(result: Result) -> Iterator[Finding]:
     }
     if checks:
         yield Finding("Error bars", *_error_bars(checks, "The error bars", where, "intervals"))
-    if "joint_pit" in result.loo and len(joint := result.loo["joint_pit"].dropna()):
-        checks = {"": ((joint <= LEVEL).mean(), len(joint))}
-        subject = "Taking the targets together, the error bars"
-        yield Finding("Jointly", *_error_bars(checks, subject, LEFT_OUT, "regions"))
+    if np.isfinite(joint := result.metrics.get("test_joint_coverage_90", np.nan)):
+        checks = {"": (joint, max(scores["n_rows"].min(), 1))}
+    elif "joint_pit" in result.loo and len(levels := result.loo["joint_pit"].dropna()):
+        checks, where = {"": ((levels <= LEVEL).mean(), len(levels))}, LEFT_OUT
+    else:
+        return
+    subject = "Taking the targets together, the error bars"
+    yield Finding("Jointly", *_error_bars(checks, subject, where, "regions"))
 
 
 def _errors(result: Result, rows: xr.Dataset, targets: list[Any]) -> Finding:
@@ -69,7 +78,9 @@ def _errors(result: Result, rows: xr.Dataset, targets: list[Any]) -> Finding:
     ]
     errors[0] += " for always predicting the training mean"
     text = f"On {_scored_rows(result)}, the typical error (RMSE) is {first_few(errors, 6, '; ')}."
-    useless = [t.target for t in targets if t.rmse >= t.baseline_rmse > 0]
+    if any(t.n_censored for t in targets):
+        text += " Censored values are left out of both, which favours the guess."
+    useless = [t.target for t in targets if t.rmse >= t.baseline_rmse > 0 and not t.n_censored]
     if not useless or (len(useless) == len(targets) and _gain_over_guessing(rows) > LEAST_GAIN):
         return Finding(_heading(result), text)
     verdict = f"The predictions of {first_few(useless)} are no better than a guess."

@@ -9,12 +9,12 @@ import pandas as pd
 from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
 from evidence_fw.fitted.joint import mean_draws
+from evidence_fw.kernels.posterior import MOST_ANCHORS
 
 if TYPE_CHECKING:  # importing the estimators loads scikit-learn, which a report does without
     from evidence_fw.estimators.base import EvidenceEstimator
 
 RANKED = 8  # rows that are predicted for each one that `sample` keeps
-BLOCK = 4_000_000  # drawn numbers that are held at once
 
 
 class Queries:
@@ -56,32 +56,29 @@ class Queries:
         if len(table) <= n:
             return table
         pool = table.take(np.random.default_rng(0).permutation(len(table))[: RANKED * n])
-        means = self.means(pool)
+        means = self.predictor.of_cells(self.predictor.inputs(pool), certain=True).mean
+        means = means.reshape(len(pool), -1)
         order = np.lexsort([means[:, 0], means.argmax(axis=1) * (self.classes is not None)])
         return pool.take(order[((np.arange(n) + 0.5) * len(pool) / n).astype(int)])
 
     def distribution(self, table: pd.DataFrame) -> Any:
         return self.predictor.distribution(table)
 
-    def means(self, table: pd.DataFrame) -> Array:
-        """(rows, outputs): each target's mean, or each class's probability."""
-        predictor = self.predictor
-        is_certain = self.classes is None and predictor.has_linear_mean
-        return predictor.of_cells(predictor.inputs(table), is_certain).mean.reshape(len(table), -1)
-
-    def averages(self, table: pd.DataFrame, n_rows: int, n_draws: int) -> tuple[Array, Array]:
-        """Over each run of `n_rows` rows: the `means`, (runs, outputs), and joint draws of them."""
-        means = self.means(table)
-        runs = (-1, n_rows, means.shape[1])
-        step = n_rows * max(1, BLOCK // (n_draws * n_rows * means.shape[1]))
-        # One seed gives the same functions in every block.
-        blocks = (
-            self._functions(table.iloc[n : n + step], n_draws) for n in range(0, len(table), step)
+    def averages(self, base: pd.DataFrame, varied: pd.DataFrame, n_draws: int) -> dict[str, Array]:
+        """An effect's variables, (points, outputs). `varied` has the `base` rows at each point."""
+        n_rows, cells = (
+            len(base),
+            self.predictor.inputs(pd.concat([base, varied], ignore_index=True)),
         )
-        draws = [block.reshape(n_draws, *runs).mean(axis=2) for block in blocks]
-        return means.reshape(runs).mean(axis=1), np.concatenate(draws, axis=1)
-
-    def _functions(self, table: pd.DataFrame, n: int) -> Array:
-        """(n, rows, outputs)."""
-        cells, rng = self.predictor.inputs(table), np.random.default_rng(0)
-        return mean_draws(self.predictor, cells, self.predictor.of_cells(cells), n, rng)
+        step, parts = n_rows * max(1, MOST_ANCHORS // n_rows - 1), []
+        # Draws are exactly joint only within a block, so each block has the base rows too.
+        for start in range(n_rows, len(cells.x), step):
+            block = cells.take(np.r_[:n_rows, start : min(start + step, len(cells.x))])
+            prediction, rng = self.predictor.of_cells(block), np.random.default_rng(0)
+            draws = mean_draws(self.predictor, block, prediction, n_draws, rng)
+            draws = draws.reshape(n_draws, -1, n_rows, draws.shape[2]).mean(axis=2)
+            means = prediction.mean.reshape(-1, n_rows, draws.shape[2]).mean(axis=1)
+            spreads = draws.std(axis=0), (draws - draws[:, :1]).std(axis=0)
+            parts.append(np.array([means, spreads[0], means - means[0], spreads[1]])[:, 1:])
+        names = "prediction", "model_std", "change", "change_std"
+        return dict(zip(names, np.concatenate(parts, axis=1), strict=True))

@@ -10,7 +10,7 @@ import xarray as xr
 from evidence_fw.data.names import counted
 from evidence_fw.results.view import Result
 from evidence_fw.studies.effect_words import effect_sentences
-from evidence_fw.studies.findings import committee_text, findings
+from evidence_fw.studies.findings import explained_choices, findings
 from evidence_fw.tables import COLUMNS, first_few, formatted, rounded
 
 _INDENT = 16
@@ -58,8 +58,7 @@ def _facts(result: Result) -> Iterator[tuple[str, str]]:
         if values is not None:
             yield heading, first_few([f"{rounded(std)} in {name}" for name, std in values.items()])
 
-    yield "Model", committee_text(result)
-    yield from _under("Chosen", result.choices.values())
+    yield from _under("Model", explained_choices(result).values())
     yield from _scores(result)
     if len(strongest := result.influential.index[:5]):
         yield "Influential", f"rows {first_few(list(strongest))} of the table, strongest first"
@@ -81,7 +80,7 @@ def _baseline_facts(result: Result) -> Iterator[tuple[str, str]]:
 
 
 def _relevance(result: Result) -> Iterator[str]:
-    several = result.targets_differ
+    several = result.has_target_relevance
     for target, values in list(result.target_relevance.items())[: _TARGETS if several else 1]:
         ranked = values.sort_values(ascending=False, kind="stable").items()
         listed = first_few([f"{name} {value:.2f}" for name, value in ranked], 5 if several else 8)
@@ -95,7 +94,7 @@ def _scores(result: Result) -> Iterator[tuple[str, str]]:
     yield "Log-likelihood", f"per row, {', '.join(per_row)}"
     text = "{log_evidence} = fit {log_likelihood} + Occam factor {log_occam}"
     if np.isfinite(metrics["n_weights"]):
-        text += "; the data determine {gamma} of {n_weights} weights"
+        text += "; the data determine {gamma} of a network's {n_weights} weights"
     yield "Log evidence", text.format_map({k: formatted(k, v) for k, v in metrics.items()})
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from commands import AWKWARD
 
 import evidence_fw as ef
 from evidence_fw.cli import main
@@ -160,3 +161,38 @@ def test_numbers_and_tables_as_text():
     frame = pd.DataFrame({"job": ["a", "bb", "c"], "gamma": [1234.56, np.nan, 1], "rmse": np.nan})
     lines = ["job    gamma", "a    1,234.6", "bb", "... and 1 more"]
     assert str(tabulate(frame, "job", "gamma", "rmse", "absent", at_most=2)).splitlines() == lines
+
+
+def test_a_notebook_shows_a_fits_findings_with_names_as_text(table, tmp_path):
+    model = ef.EvidenceRegressor(hidden=(), n_members=1)
+    assert "error bars" not in model._repr_mimebundle_()["text/html"]
+    shown = model.fit(table[[AWKWARD, "dose"]], table["mass"])._repr_mimebundle_()["text/html"]
+    own = shown[: shown.index("</div>")]
+    assert f"cover {Result(model.result_).metrics['loo_coverage_90']:.0%}" in words(own)
+    assert AWKWARD in words(own)
+    assert "<script" not in own
+    model.save(tmp_path / "model.nc", model_only=True)
+    assert "relevance" in ef.load(tmp_path / "model.nc")._repr_mimebundle_()["text/html"]
+
+
+def test_a_default_fit_of_censored_grouped_and_partial_targets_is_explained(run):
+    rng = np.random.default_rng(0)
+    batch, (load, heat) = np.arange(100) // 4, rng.uniform(0, 3, (2, 100))
+    life = 3 + load + rng.normal(0, 0.5, 25)[batch] + rng.normal(0, 0.1, 100)
+    wear = np.where(np.arange(100) % 5, heat + rng.normal(0, 0.1, 100), np.nan)
+    cells = np.where(life > 4.8, ">4.8", life.round(2).astype(str))
+    table = pd.DataFrame({"load": load, "heat": heat, "batch": batch, "life": cells, "wear": wear})
+    settings = "data.target=[life,wear]", "data.group=batch", "model.n_members=auto"
+    automatic = "model.hidden=auto", "model.prior=auto"
+    result = Result(ef.load(run(list(table), *settings, *automatic, table=table)).result_)
+    page = words(run_page(result.tree))
+    for text in [*result.choices.values(), *result.candidates["verdict"], "targets together"]:
+        assert text in page
+    assert re.search(
+        rf"life( \S+){{4}} {result.group_std['life']:.3g} 0 {(life > 4.8).sum()} wear", page
+    )
+    assert re.search(r"wear( \S+){5} 20 0 ", page)
+    assert "no better than a guess" not in page
+    assert re.search(
+        r"As load goes from \S+ to \S+ life rises.*As heat goes from \S+ to \S+ wear rises", page
+    )

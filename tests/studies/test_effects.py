@@ -73,7 +73,7 @@ def test_the_error_bars_of_an_average_are_those_of_the_closed_form():
 
 
 def test_two_inputs_and_two_targets_keep_their_axes(table):
-    X, y = (part[:60] for part in table)
+    X, y = (part[:40] for part in table)
     model = ef.EvidenceRegressor(**LINEAR).fit(X, pd.DataFrame({"up": y, "down": -3 * y}))
     found = effect(
         model, X, ["soil", "target"], values={"soil": ["Sand", "clay"], "target": [0, 1, 2]}
