@@ -17,6 +17,7 @@ from evidence_fw.kernels.laplace import (
     with_noise_reestimated,
 )
 from evidence_fw.kernels.points import Points, Spacing
+from evidence_fw.kernels.roughness import Roughness
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.predictive import Distribution
 from evidence_fw.rows import Data
@@ -114,24 +115,32 @@ class KernelPosterior:
     def covariance(self, x: Array, slopes: Array) -> Array:
         """Between rows, of the outputs summed with these `slopes`, (rows, outputs)."""
         points = self._spacing(x)
-        pairs = zip(self._covariances(points, points), slopes.T, strict=True)
-        return np.sum([np.outer(slope, slope) * own for own, slope in pairs], axis=0)
+        kernels, total = self.prior.by_output(list(self.prior.kernels)), np.zeros((len(x), len(x)))
+        for kernel, factor, slope in zip(kernels, self._factors, slopes.T, strict=True):
+            if slope.any():
+                seen = whitened(factor, kernel(points, self._points))
+                total += np.outer(slope, slope) * (kernel(points, points) - seen @ seen.T)
+        return total
 
     def deviations(self, x: Array, n: int, rng: np.random.Generator) -> Array:
         """Joint draws about the mean, (n, rows, outputs).
 
-        They are exact at up to `MOST_ANCHORS` rows. Given those, further rows are independent.
+        They are exact at up to `MOST_ANCHORS` rows. Further rows follow those, with a `Roughness`
+        for the variance that is left.
         """
         anchors = self._spacing(x[rng.permutation(len(x))[:MOST_ANCHORS]])
-        bases = [_inverse_root(own) for own in self._covariances(anchors, anchors)]
-        white = [rng.standard_normal((basis.shape[1], n)) for basis in bases]
-        variances, draws = self.output_moments(x)[1], np.empty((n, len(x), len(bases)))
-        for rows, points in self._chunks(x, MOST_ANCHORS):
-            for index, cross in enumerate(self._covariances(points, anchors)):
-                loadings = cross @ bases[index]
-                rest = np.maximum(variances[rows, index, index] - (loadings**2).sum(axis=1), 0)
-                own = np.sqrt(rest) * rng.standard_normal((n, len(rest)))
-                draws[:, rows, index] = (loadings @ white[index]).T + own
+        kernels = self.prior.by_output(list(self.prior.kernels))
+        draws = np.empty((n, len(x), len(kernels)))
+        for index, (kernel, factor) in enumerate(zip(kernels, self._factors, strict=True)):
+            seen = whitened(factor, kernel(anchors, self._points))
+            basis = _inverse_root(kernel(anchors, anchors) - seen @ seen.T)
+            white = rng.standard_normal((n, basis.shape[1]))
+            rough = Roughness.between(anchors, kernel, n, rng)
+            for rows, points in self._chunks(x):
+                own = whitened(factor, kernel(points, self._points))
+                loadings = (kernel(points, anchors) - own @ seen.T) @ basis
+                rest = kernel.diagonal(points) - (own**2).sum(axis=1) - (loadings**2).sum(axis=1)
+                draws[:, rows, index] = white @ loadings.T + np.sqrt(rest.clip(0)) * rough(points)
         return draws
 
     def outputs_with_swaps(self, x: Array, other: Array, swaps: Sequence[Array]) -> Array:
@@ -141,13 +150,8 @@ class KernelPosterior:
         crosses = zip(*each, strict=True)
         return np.array([self._mean(self.prior.by_output(list(cross))) for cross in crosses])
 
-    def _covariances(self, left: Points, right: Points) -> list[Array]:
-        priors = self.prior.by_output([kernel(left, right) for kernel in self.prior.kernels])
-        sides = (self._whitened(self._cross(points)) for points in (left, right))
-        return [prior - a.T @ b for prior, a, b in zip(priors, *sides, strict=True)]
-
-    def _chunks(self, x: Array, at_least: int = 256) -> Iterator[tuple[slice, Points]]:
-        for rows in row_chunks(len(x), 2 * len(self.x), at_least):
+    def _chunks(self, x: Array) -> Iterator[tuple[slice, Points]]:
+        for rows in row_chunks(len(x), 2 * max(len(self.x), 128), at_least=256):
             yield rows, self._spacing(x[rows])
 
     def _cross(self, points: Points) -> list[Array]:
