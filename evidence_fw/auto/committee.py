@@ -7,6 +7,7 @@ import numpy as np
 from evidence_fw.auto.family import Family
 from evidence_fw.auto.folds import Folds
 from evidence_fw.auto.forest_family import forest_family
+from evidence_fw.auto.jobs import Job
 from evidence_fw.auto.kernel_family import kernel_family, suits_a_kernel
 from evidence_fw.auto.ladder import ladder_for
 from evidence_fw.auto.network_family import Breeder
@@ -14,11 +15,10 @@ from evidence_fw.auto.policy import Policy
 from evidence_fw.auto.preparation import Problem
 from evidence_fw.auto.search import Search
 from evidence_fw.auto.space import Space
+from evidence_fw.auto.stacking import pooled
 from evidence_fw.auto.wishes import Wishes
 from evidence_fw.auto.workers import Workers
 from evidence_fw.inference.schedule import Schedule
-
-DEBUG: dict = {}
 
 
 @dataclass
@@ -52,37 +52,61 @@ def gather(
         if plainest.for_classes and policy.trees and len(problem.columns):
             found.running.append(forest_family(problem, plainest, folds, policy, seed, run))
 
-    has_rivals = bool(found.running)
-    search.try_out(search.space.first(), policy.scout_seconds if has_rivals else np.inf)
+    # Beside a kernel model, which is good with many inputs, costly networks seldom pay.
+    most_seconds = (
+        policy.trial_seconds if found.running else policy.committee_seconds / policy.trials
+    )
+    search.try_out(search.space.first(), most_seconds if found.running else np.inf)
+    search.climb(most_seconds)
     if wishes.n_members or not folds.is_held_out:
-        search.climb(np.inf)
         found.running.append(_as_many_as_asked(search, breeder, wishes.n_members or 1))
     else:
         _add_networks(found, search, breeder, policy)
     known = {family.label for family in found.running + [other for other, _ in found.others]}
+    seated = max((f.ranked.support for f in found.running if f.members[0].fit), default=np.inf)
     for trial in search.trials:
         if (label := trial.job.candidate.label) not in known:
             known.add(label)
-            found.others.append((Family(label, trial.evidence), "outranked"))
+            leads = trial.is_hidden and trial.evidence.support > seated
+            found.others.append(
+                (Family(label, trial.evidence), "smaller" if leads else "outranked")
+            )
     return found
 
 
 def _add_networks(found: Field, search: Search, breeder: Breeder, policy: Policy) -> None:
-    import time
-
-    folds = breeder.folds
-    DEBUG.update(
-        t_scout=time.process_time(), scouts=list(search.trials), rivals=list(found.running)
-    )
-    search.climb(policy.committee_seconds / 8)
-    DEBUG.update(t_climb=time.process_time(), trials=list(search.trials))
-    for trial in search.simplest()[:1] + search.leaders()[: policy.network_families]:
-        family = breeder.founded(trial)
-        breeder.enlarge(family, trial.job, len(folds))
-        if not trial.is_hidden:
+    """The best model without hidden layers, and the best with, unless the evidence rules one out."""
+    best, has_rivals = search.trials[0], bool(found.running)
+    for trial in search.simplest()[:1]:
+        if trial.evidence.support > best.evidence.support - policy.hopeless * found.ranked_rows:
+            found.running.append(family := breeder.founded(trial))
+            breeder.enlarge(family, trial.job, _affordable(trial.job, breeder, policy))
             breeder.on_all_rows(family, trial.job)
-        found.running.append(family)
-    DEBUG.update(t_end=time.process_time(), found=found, folds=folds, breeder=breeder)
+    if not best.is_hidden and has_rivals:
+        return
+    leaders, budget = search.leaders(), policy.committee_seconds
+    for trial in leaders[: policy.network_families]:
+        job = trial.job
+        if len(job.data) < len(breeder.folds.without(0)):  # more rows support more weights
+            job = search.job(search.space.grown(trial.cell), job.data, *trial.cell)
+        seconds = replace(job, data=breeder.folds.data).seconds
+        if trial is not leaders[0] and budget < seconds * len(breeder.folds):
+            return
+        found.running.append(family := breeder.founded(trial))
+        family.label = job.candidate.label
+        breeder.enlarge(family, job, _affordable(job, breeder, policy))
+        budget -= seconds * len(family.members)
+        shares = pooled(found.running, breeder.folds, policy)[0]
+        if has_rivals and shares[-1] < policy.promising_share:
+            return
+
+
+def _affordable(job: Job, breeder: Breeder, policy: Policy) -> int:
+    """How many members. Costly ones have so many rows that two folds tell enough."""
+    is_costly = (
+        replace(job, data=breeder.folds.data).seconds > policy.committee_seconds / policy.folds
+    )
+    return min(len(breeder.folds), 2 if is_costly else policy.folds)
 
 
 def _as_many_as_asked(search: Search, breeder: Breeder, size: int) -> Family:

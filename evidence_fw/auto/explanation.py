@@ -11,11 +11,9 @@ from evidence_fw.likelihoods import Count, StudentT
 
 WARPS = {0.0: "logarithm", 0.5: "square root"}
 REASONS = {
-    "outranked": "Not scored on left-out rows: another of its kind has more evidence.",
+    "outranked": "Not scored on left-out rows: another network or linear model has more evidence.",
     "smaller": "Not used: a committee averages away much of what the evidence charges a larger "
     "network for, so larger ones were preferred.",
-    "behind": "Dropped early: on the first rows left out it added nothing to the other models.",
-    "hopeless": "Dropped early: even its own optimistic score was behind the other models.",
 }
 
 

@@ -1,7 +1,6 @@
 """Members of one kind, with their predictions for the rows that they did without."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,8 @@ from evidence_fw.arrays import Array
 from evidence_fw.auto.folds import Folds
 from evidence_fw.fitted.members import Member
 from evidence_fw.inference.evidence import Fit
-from evidence_fw.inference.leave_one_out import LeaveOneOut, without_each
+from evidence_fw.inference.leave_one_out import LeaveOneOut
+from evidence_fw.predictive import Distribution
 
 
 @dataclass(frozen=True)
@@ -43,26 +43,31 @@ class Family:
     label: str
     ranked: Evidence  # on the rows that the candidates are compared on
     members: list[Fitted] = field(default_factory=list)
-    left_out: list[LeaveOneOut] = field(default_factory=list)  # by fold; it may lack the last ones
+    left_out: list[LeaveOneOut] = field(default_factory=list)  # by fold; it may lack the last
+    among_kin: list[Distribution] = field(default_factory=list)  # given the rest of a row's group
+
+    def add_fold(self, each: LeaveOneOut, unseen: Distribution | None) -> None:
+        """A member's honest prediction for the next fold, which had no say in its hyperparameters.
+
+        The member has seen the fold since, so `each` row is taken out of it in turn. Where rows
+        depend on one another that is not enough, and `unseen` is from before it saw the fold.
+        """
+        self.left_out.append(each if unseen is None else replace(each, distribution=unseen))
+        self.among_kin.append(each.distribution)
 
     def scores(self, folds: Folds, n_folds: int) -> Array:
         """The log density of each row of the first folds."""
-        parts = self.left_out[:n_folds]
-        return np.concatenate([part.log_density(folds.of_fold(k)) for k, part in enumerate(parts)])
+        parts = [part.distribution for part in self.left_out[:n_folds]]
+        return np.concatenate([part.log_score(folds.of_fold(k)) for k, part in enumerate(parts)])
 
-
-def predicted_without(
-    finished: Any, before: Any, folds: Folds, fold: int, whole: bool
-) -> LeaveOneOut:
-    """A member's honest prediction for its fold, which played no part in its hyperparameters.
-
-    The `finished` posterior has seen the fold, so each row is taken out of it in turn. Where rows
-    depend on one another that is not enough, and `before()` gives the posterior without the fold.
-    """
-    rows = folds.of_fold(fold)
-    left_out = without_each(finished, rows, whole)
-    return (
-        replace(left_out, distribution=before().distribution(rows.x))
-        if folds.keeps_out
-        else left_out
-    )
+    def joint_scores(self, folds: Folds, n_folds: int) -> Array:
+        """Each row's part in the log density of its whole group: one row is new, and the others
+        are predicted from it. New groups alone would hide a good fit behind their offsets."""
+        scores = self.scores(folds, n_folds)
+        if folds.group_sizes is None:
+            return scores
+        new = 1 / folds.group_sizes[np.concatenate(folds.rows[:n_folds])]
+        given = [
+            part.log_score(folds.of_fold(k)) for k, part in enumerate(self.among_kin[:n_folds])
+        ]
+        return new * scores + (1 - new) * np.concatenate(given)

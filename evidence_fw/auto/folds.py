@@ -19,6 +19,7 @@ class Folds:
     rows: list[Array]  # of each fold
     is_held_out: bool  # if not, there is one fold, and every member sees it
     keeps_out: bool = False  # rows depend on one another, so a fold is scored before it is added
+    group_sizes: Array | None = None  # (rows,) if the groups have offsets
 
     @classmethod
     def of(cls, problem: Problem, policy: Policy, seed: int) -> "Folds":
@@ -38,7 +39,13 @@ class Folds:
         fold = np.empty(len(order), int)
         fold[order] = dealt.ravel()[: len(order)]
         rows = [np.flatnonzero(fold[units] == index) for index in range(n_folds)]
-        return cls(data, rows, True, keeps_out=len(sizes) < 0.9 * len(data))
+        return cls(
+            data,
+            rows,
+            True,
+            bool(problem.n_groups) or len(sizes) < 0.9 * len(data),
+            sizes[units] if problem.n_groups else None,
+        )
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -60,10 +60,9 @@ def forest_family(
     ]
     forest = Forest(likelihood, roots, *map(np.concatenate, (inputs, thresholds, children, votes)))
 
-    left_out, outputs = [], forest.logits(np.sum(unseen, axis=0) + SMOOTHING * rates)
+    family = Family(f"forest of {policy.trees} trees", Evidence(), [Fitted(forest, Evidence())])
+    outputs = forest.logits(np.sum(unseen, axis=0) + SMOOTHING * rates)
     for own in np.split(outputs, np.cumsum(list(map(len, folds.rows)))[:-1]):
         certain, unknown = np.zeros((*own.shape, own.shape[1])), np.full(len(own), np.nan)
-        left_out.append(LeaveOneOut(likelihood.predictive(own, certain), unknown, unknown))
-    return Family(
-        f"forest of {policy.trees} trees", Evidence(), [Fitted(forest, Evidence())], left_out
-    )
+        family.add_fold(LeaveOneOut(likelihood.predictive(own, certain), unknown, unknown), None)
+    return family

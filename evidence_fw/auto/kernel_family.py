@@ -1,21 +1,22 @@
 """The kernel model as a family: tuned once without each fold, then used at the average."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from evidence_fw.auto.canonical import rounded
-from evidence_fw.auto.family import Evidence, Family, Fitted, predicted_without
+from evidence_fw.auto.family import Evidence, Family, Fitted
 from evidence_fw.auto.folds import Folds
 from evidence_fw.auto.kernel_start import hyperprior, starting_kernel, tuned
 from evidence_fw.auto.policy import Policy
 from evidence_fw.auto.preparation import Problem
 from evidence_fw.auto.workers import Workers
-from evidence_fw.inference.leave_one_out import LeaveOneOut
+from evidence_fw.inference.leave_one_out import LeaveOneOut, kernel_without_each
 from evidence_fw.kernels import KernelPosterior
 from evidence_fw.kernels.posterior import KernelModel
 from evidence_fw.likelihoods import Likelihood
+from evidence_fw.predictive import Distribution
 from evidence_fw.rows import Data
 
 MOST_OUTPUTS = 12
@@ -42,30 +43,34 @@ def kernel_family(
     data = problem.data
     most = max(policy.kernel_tuning_rows, len(data) // 3)
 
-    def without(fold: int) -> tuple[KernelModel, LeaveOneOut, Evidence]:
+    def without(fold: int) -> tuple[KernelModel, LeaveOneOut, Distribution | None]:
         rows = folds.without(fold)
         some = rounded(rows[np.random.default_rng((seed, fold)).permutation(len(rows))[:most]])
         start = earlier or starting_kernel(likelihood, some, problem.columns)
         model = tuned(start, some, policy.kernel_cycles // (2 if earlier else 1))
-        before = cache(partial(KernelPosterior.given, model, rows))
-        whole, finished = not problem.has_frequencies, KernelPosterior.given(model, data)
-        left_out = predicted_without(finished, before, folds, fold, whole)
-        return model, left_out, Evidence() if fold else _evidence(before(), rows)
+        finished, whole = KernelPosterior.given(model, data), not problem.has_frequencies
+        each, unseen = kernel_without_each(finished, folds.rows[fold], whole), None
+        if folds.keeps_out or not fold:
+            before = KernelPosterior.given(model, rows)
+            unseen = before.distribution(data.x[folds.rows[fold]]) if folds.keeps_out else None
+            family.ranked = family.ranked if fold else _evidence(before, rows)
+        return model, each, unseen
 
-    tasks = [partial(without, fold) for fold in range(len(folds))]
-    models, left_out, evidences = zip(*run(tasks, "fitting the kernel model", 0.3), strict=True)
+    family = Family(", ".join(filter(None, ["kernel", likelihood.label])), Evidence())
+    tasks, models = [partial(without, fold) for fold in range(len(folds))], []
+    for model, each, unseen in run(tasks, "fitting the kernel model", 0.3):
+        models.append(model)
+        family.add_fold(each, unseen)
     averages = np.mean([[k.parameters for k in model.kernels] for model in models], axis=0)
     kernels = [replace(k, parameters=p) for k, p in zip(models[0].kernels, averages, strict=True)]
     model = replace(models[0], kernels=tuple(kernels))
-    for _ in range(2):  # the noise that goes with the averaged kernel, on all the rows
-        posterior = KernelPosterior.given(model, data)
-        if likelihood.for_classes:
-            break
-        model = replace(model, likelihood=posterior.reestimated_noise(data))
-    label = ", ".join(filter(None, ["kernel", likelihood.label]))
-    return Family(
-        label, evidences[0], [Fitted(posterior, _evidence(posterior, data))], list(left_out)
-    )
+    posterior = KernelPosterior.given(model, data)
+    if not likelihood.for_classes:  # the noise that goes with the averaged kernel, on all the rows
+        posterior = KernelPosterior.given(
+            replace(model, likelihood=posterior.reestimated_noise(data)), data
+        )
+    family.members.append(Fitted(posterior, _evidence(posterior, data)))
+    return family
 
 
 def _evidence(posterior: KernelPosterior, rows: Data) -> Evidence:

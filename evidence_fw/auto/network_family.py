@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from evidence_fw.auto.family import Family, Fitted, predicted_without
+from evidence_fw.auto.family import Family, Fitted
 from evidence_fw.auto.folds import Folds
 from evidence_fw.auto.jobs import Job, how_many_fit
 from evidence_fw.auto.search import Trial, evidence_of
 from evidence_fw.auto.workers import Workers
 from evidence_fw.inference.evidence import Fit, fit_at
-from evidence_fw.inference.leave_one_out import LeaveOneOut
+from evidence_fw.inference.leave_one_out import LeaveOneOut, without_each
 from evidence_fw.model import Model
+from evidence_fw.predictive import Distribution
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,9 @@ class Breeder:
         """With the trial's own network as its first member, if that saw all but the first fold."""
         family = Family(trial.job.candidate.label, trial.evidence)
         if len(trial.job.data) == len(self.folds.without(0)):
-            member, left_out = self._member(trial.job, 0, trial.fit)
+            member, each, unseen = self._member(trial.job, 0, trial.fit)
             family.members.append(member)
-            family.left_out.append(left_out)
+            family.add_fold(each, unseen)
         return family
 
     def enlarge(self, family: Family, like: Job, size: int, starts: Sequence[Model] = ()) -> None:
@@ -47,11 +48,12 @@ class Breeder:
             partial(self._member, job, k % len(self.folds))
             for job, k in zip(jobs, places, strict=True)
         ]
-        for member, left_out in self.run(
+        for member, each, unseen in self.run(
             tasks, "training the committee", 0.4, how_many_fit(jobs, size)
         ):
             family.members.append(member)
-            family.left_out += [left_out] * (len(family.left_out) < len(self.folds))
+            if len(family.left_out) < len(self.folds):
+                family.add_fold(each, unseen)
 
     def on_all_rows(self, family: Family, like: Job) -> None:
         """Replace the members by one. Without hidden layers they would differ only by their folds."""
@@ -59,15 +61,17 @@ class Breeder:
         fit = job.finished(job.run(), job.data)
         family.members = [Fitted(fit.posterior, evidence_of(job, fit), fit)]
 
-    def _member(self, job: Job, fold: int, fit: Fit | None = None) -> tuple[Fitted, LeaveOneOut]:
-        fit = fit or job.run()
-        done, model = job.finished(fit, self.folds.data), fit.posterior.model
-        left_out = predicted_without(
-            replace(done.posterior),  # a copy, so that its cached work is freed
-            lambda: fit_at(model, job.data, job.schedule).posterior,
-            self.folds,
-            fold,
-            self.whole_rows,
-        )
-        seen = job.data.counts.sum() / self.folds.data.counts.sum()
-        return Fitted(done.posterior, evidence_of(job, done), done, seen), left_out
+    def _member(
+        self, job: Job, fold: int, fit: Fit | None = None
+    ) -> tuple[Fitted, LeaveOneOut, Distribution | None]:
+        fit, folds, unseen = fit or job.run(), self.folds, None
+        done, rows = job.finished(fit, folds.data), folds.of_fold(fold)
+        each = without_each(
+            replace(done.posterior), rows, self.whole_rows
+        )  # a copy frees its cache
+        if folds.keeps_out:
+            unseen = fit_at(fit.posterior.model, job.data, job.schedule).posterior.distribution(
+                rows.x
+            )
+        seen = job.data.counts.sum() / folds.data.counts.sum()
+        return Fitted(done.posterior, evidence_of(job, done), done, seen), each, unseen

@@ -57,7 +57,8 @@ def choose_noise(
         for y, name in zip(rows.y.T, names, strict=True)
     ]
     if wishes.shared_noise or wishes.covariance == "spherical":  # relative sizes must be kept
-        scale = max(warps[0].scale for warps in options)
+        varies = np.nanmax(rows.y, axis=0) > np.nanmin(rows.y, axis=0)
+        scale = max(zip(varies, (warps[0].scale for warps in options), strict=True))[1]
         options = [
             [replace(warps[0], scale=scale)] if len(names) > 1 else warps for warps in options
         ]

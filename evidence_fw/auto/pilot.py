@@ -10,7 +10,7 @@ from evidence_fw.auto.canonical import rounded
 from evidence_fw.auto.kernel_start import starting_kernel, tuned
 from evidence_fw.auto.policy import Policy
 from evidence_fw.fitted.targets import Quantities
-from evidence_fw.inference.leave_one_out import without_each
+from evidence_fw.inference.leave_one_out import kernel_without_each
 from evidence_fw.kernels import KernelPosterior
 from evidence_fw.likelihoods import Likelihood
 from evidence_fw.predictive import Warp
@@ -32,11 +32,12 @@ class Pilot:
     def kind(self) -> type[Likelihood]:
         return type(self.posterior.likelihood)
 
-    def residuals(self, n_rows: int) -> Array:
-        """Left-out errors of the first rows, in its units."""
-        own = self.rows[: min(n_rows, len(self.posterior.x))]
-        return own.y[:, 0] - np.ravel(
-            without_each(self.posterior, own, whole=True).distribution.mean
+    def residuals(self) -> Array:
+        """Left-out errors of its own rows, in its units."""
+        own = np.arange(len(self.posterior.x))
+        return (
+            self.rows.y[own, 0]
+            - kernel_without_each(self.posterior, own, True).distribution.mean[:, 0]
         )
 
 
@@ -69,9 +70,7 @@ def gain_from_correlation(pilots: Sequence[Pilot], complete: Sequence[Array]) ->
 
     `complete` says, for each pilot, which of its rows have all the targets.
     """
-    errors = [
-        p.residuals(len(m))[m[: len(p.posterior.x)]] for p, m in zip(pilots, complete, strict=True)
-    ]
+    errors = [p.residuals()[m[: len(p.posterior.x)]] for p, m in zip(pilots, complete, strict=True)]
     n_rows, n_targets = min(map(len, errors)), len(errors)
     errors = [column[:n_rows] for column in errors]
     if n_rows < 2 * n_targets + 2 or not np.ptp(errors, axis=1).all():

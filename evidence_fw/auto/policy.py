@@ -29,12 +29,14 @@ class Policy:
     kernel_tuning_rows: int = 400  # or a third of the rows, if that is more
     kernel_cycles: int = 12
     add_back_rounds: int = 2  # of training on all the rows, once the hyperparameters are set
-    scout_seconds: float = 0.3
+    trial_seconds: float = 0.3  # of estimated work, for one network beside a kernel model
+    trials: int = 8
     trees: int = 64  # in the forest, when the target is a class
     search_rows: int = 10_000  # with many more, networks are compared on a sample of this size
     input_charge: bool = True  # ARD pays for each input, and every model for its alphas
     refund: float = 1.5  # nats for each well-determined weight, when a committee picks its sizes
-    head_start: float = 0.0  # nats a row: networks are grown if they are within this of the rest
+    hopeless: float = 0.25  # nats of evidence a row, behind which a linear model is not scored
+    promising_share: float = 0.35  # that a family of networks needs for another to be trained
     network_families: int = 2  # how many of the best networks get a member for each fold
     committee_seconds: float = 20.0  # of estimated work; costly networks get fewer members
     rounding: bool = True  # train on rounded values, so that a change of units changes nothing

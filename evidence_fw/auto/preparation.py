@@ -18,7 +18,7 @@ from evidence_fw.data.encoding import Encoder
 from evidence_fw.fitted.inputs import Cells, Inputs
 from evidence_fw.fitted.scaling import Scaling
 from evidence_fw.fitted.targets import Labels, Quantities, Targets
-from evidence_fw.inference.leave_one_out import without_each
+from evidence_fw.inference.leave_one_out import kernel_without_each
 from evidence_fw.kernels import KernelPosterior
 from evidence_fw.likelihoods import Bernoulli, Categorical, Gaussian, Likelihood, StudentT
 from evidence_fw.rows import Data
@@ -175,5 +175,5 @@ def _error_variance(maps: Maps, data: Data, policy: Policy, rng: np.random.Gener
     if not maps.kind.standardised or maps.kind.for_classes:
         return data.y.var(axis=0)  # an upper limit, so that copies count for no more than they may
     pilot, rows = _pilot(maps, data, Gaussian, policy, rng)
-    predicted = without_each(pilot, rows, whole=True).distribution.mean
+    predicted = kernel_without_each(pilot, np.arange(len(rows)), whole=True).distribution.mean
     return ((rows.y - predicted.reshape(rows.y.shape)) ** 2).mean(axis=0)

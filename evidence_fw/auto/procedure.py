@@ -78,7 +78,6 @@ def fit_committee(
 def _seats(field: Field, shares: Array) -> list[Seat]:
     """The networks come first, best supported first. One is kept for study even with no share."""
     pairs: list[tuple[Family, float]] = list(zip(field.running, shares, strict=True))
-    pairs += [(family, 0.0) for family, _ in field.others]
     seats = [Seat(f.label, m, share / len(f.members)) for f, share in pairs for m in f.members]
     networks = [seat for seat in seats if seat.fitted.fit]
     networks.sort(key=lambda seat: (not seat.share, -seat.fitted.evidence.support))

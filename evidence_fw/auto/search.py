@@ -64,9 +64,8 @@ class Search:
         tried, jobs = {trial.cell for trial in self.trials}, {}
         for cell in cells:
             job = self.job(cell, self.rows, *cell)
-            if cell not in tried and (
-                job.seconds <= most_seconds or not job.candidate.network.hidden
-            ):
+            is_plainest = not (job.candidate.network.hidden or cell.rung)
+            if cell not in tried and (job.seconds <= most_seconds or is_plainest):
                 jobs[cell] = job
         if jobs:
             at_once = how_many_fit(list(jobs.values()), len(jobs))
@@ -76,9 +75,11 @@ class Search:
         return bool(jobs)
 
     def climb(self, most_seconds: float) -> None:
+        """Networks grow only while the evidence prefers one of them to a linear model."""
         while True:
-            near = [cell for trial in self.leaders()[:1] for cell in self.space.beyond(trial.cell)]
-            if not self.try_out(near + self.space.beside(self.trials[0].cell), most_seconds):
+            best = self.trials[0]
+            near = self.space.beyond(self.leaders()[0].cell) if best.is_hidden else []
+            if not self.try_out(near + self.space.beside(best.cell), most_seconds):
                 return
 
     def leaders(self) -> list[Trial]:

@@ -36,7 +36,7 @@ def stacked(scores: Array, counts: Array, policy: Policy) -> Array:
 def pooled(families: Sequence[Family], folds: Folds, policy: Policy) -> tuple[Array, Array]:
     """The shares, and the mixture's log density for each row, on the folds that all have."""
     n_folds = min(len(family.left_out) for family in families)
-    scores = np.array([family.scores(folds, n_folds) for family in families])
+    scores = np.array([family.joint_scores(folds, n_folds) for family in families])
     shares = stacked(scores, folds.data.counts[np.concatenate(folds.rows[:n_folds])], policy)
     return shares, logsumexp(scores, axis=0, b=shares[:, None])
 
@@ -52,7 +52,7 @@ def calibrated(
     n_folds = min(len(family.left_out) for family in families)
     rows = folds.data[np.concatenate(folds.rows[:n_folds])]
     fold = np.repeat(np.arange(n_folds), [len(own) for own in folds.rows[:n_folds]])
-    scores = np.array([family.scores(folds, n_folds) for family in families])
+    scores = np.array([family.joint_scores(folds, n_folds) for family in families])
     shares = stacked(scores, rows.counts, policy)
 
     def mixed(shares: Array, fold: int) -> Distribution:

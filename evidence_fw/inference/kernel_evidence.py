@@ -9,6 +9,7 @@ from evidence_fw.curvature.triangular import inverse_from_cholesky
 from evidence_fw.kernels.laplace import (
     curvatures,
     factorised,
+    first_guess,
     newton_step,
     noise_of,
     with_noise_reestimated,
@@ -40,9 +41,9 @@ def maximise_kernel_evidence(
 
     Only the gradient's sign is used (Rprop), so single precision is enough.
     """
-    n_kernels, n_outputs = len(model.kernels), len(model.offset)
+    n_kernels = len(model.kernels)
     points = Spacing.of(data, len(model.kernels[0].columns))(data.x).take(slice(None), np.float32)
-    values = dual = np.zeros((n_outputs, len(data)))
+    values = first_guess(model.likelihood, data, model.offset)
     steps = np.full((n_kernels, len(hyperprior.mean)), FIRST_STEP)
     headings, freedom = np.zeros_like(steps), _free_share(model, data)
     for _ in range(cycles):
@@ -53,9 +54,7 @@ def maximise_kernel_evidence(
         noises = np.array(list(map(noise_of, matrices, curvature)))
         inverses = [inverse_from_cholesky(f) for f in map(factorised, matrices, curvature)]
         solvers = [lambda z, inverse=inverse: inverse @ z.astype("f") for inverse in inverses]
-        values, dual = newton_step(
-            likelihood, data, (values, dual), model.offset, noises, solvers, careful=False
-        )
+        values, dual = newton_step(likelihood, data, (values, None), model.offset, noises, solvers)
         for _ in range(2 * (freedom < 1)):  # outputs that pull on one another overshoot
             values, dual = newton_step(
                 likelihood, data, (values, dual), model.offset, noises, solvers

@@ -1,12 +1,12 @@
 """Leave-one-out predictions from the linearised posterior, with no refitting."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from evidence_fw.arrays import Array, row_chunks
-from evidence_fw.likelihoods import Likelihood
+from evidence_fw.curvature import Posterior
+from evidence_fw.kernels import KernelPosterior
 from evidence_fw.predictive import Distribution, stack
 from evidence_fw.rows import Data
 
@@ -21,16 +21,7 @@ class LeaveOneOut:
         return self.distribution.log_score(data)
 
 
-class Linearised(Protocol):
-    """A network's posterior, or the kernel model's."""
-
-    @property
-    def likelihood(self) -> Likelihood: ...
-
-    def output_moments(self, x: Array) -> tuple[Array, Array]: ...
-
-
-def without_each(posterior: Linearised, data: Data, whole: bool = False) -> LeaveOneOut:
+def without_each(posterior: Posterior, data: Data, whole: bool = False) -> LeaveOneOut:
     """Predict each of these training rows without it.
 
     A row that counts twice loses one of the two, or both if it is left out `whole`.
@@ -42,7 +33,16 @@ def without_each(posterior: Linearised, data: Data, whole: bool = False) -> Leav
     return LeaveOneOut(stack(parts), np.hstack(leverages), np.hstack(influences))
 
 
-def _without(posterior: Linearised, data: Data, whole: bool) -> tuple[Distribution, Array, Array]:
+def kernel_without_each(
+    posterior: KernelPosterior, rows: Array, whole: bool = False
+) -> LeaveOneOut:
+    """The same for the kernel model's training rows at these positions."""
+    removed = np.ones(len(rows)) if whole else 1 / np.maximum(posterior.counts[rows], 1)
+    mean, covariance, leverage, influence = posterior.without_each(rows, removed)
+    return LeaveOneOut(posterior.likelihood.predictive(mean, covariance), leverage, influence)
+
+
+def _without(posterior: Posterior, data: Data, whole: bool) -> tuple[Distribution, Array, Array]:
     """Take each row's curvature out of its outputs' covariance, and undo its pull on their mean."""
     likelihood = posterior.likelihood
     mean, covariance = posterior.output_moments(data.x)

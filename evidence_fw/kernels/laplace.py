@@ -34,27 +34,36 @@ def factorised(matrix: Array, curvature: Array) -> Array:
     return cholesky(noisy)
 
 
+def first_guess(likelihood: Likelihood, rows: Data, offset: Array) -> Array:
+    """Values, (outputs, rows), about which to linearise first. Under additive noise they are the
+    targets, or heavy tails would write off every row that lies far from the constant."""
+    if likelihood.beta is None or len(offset) != likelihood.n_targets:
+        return np.zeros((len(offset), len(rows)))
+    return (rows.y - offset).T
+
+
 def newton_step(
     likelihood: Likelihood,
     rows: Data,
-    start: tuple[Array, Array],
+    start: tuple[Array, Array | None],
     offset: Array,
     noises: Array,
     solvers: Sequence[Callable[[Array], Array]],
-    careful: bool = True,
 ) -> tuple[Array, Array]:
     """From (values, dual) to better ones, both (outputs, rows).
 
-    `solvers` apply each output's `inv(K + inv(W))`. A `careful` step is halved until it lowers
-    the loss; that needs `start` to belong to the same K.
+    `solvers` apply each output's `inv(K + inv(W))`. If the start has a dual, which must belong
+    to the same K, the step is halved until it lowers the loss.
     """
     values, dual = start
     losses, slopes = likelihood.loss_and_gradient(offset + values.T, rows)
     pseudo_targets = values - noises * (rows.counts * slopes.T)
     new_dual = np.array([solve(z) for solve, z in zip(solvers, pseudo_targets, strict=True)])
     new_values = pseudo_targets - noises * new_dual
+    if dual is None:
+        return new_values, new_dual
     before = rows.counts @ losses + np.vdot(values, dual) / 2
-    for _ in range(8 * careful):
+    for _ in range(8):
         after = rows.counts @ likelihood.loss(offset + new_values.T, rows)
         if after + np.vdot(new_values, new_dual) / 2 <= before + 1e-6 * (1 + abs(before)):
             break

@@ -12,6 +12,7 @@ from evidence_fw.kernels.covariance import GROUP, Kernel
 from evidence_fw.kernels.laplace import (
     curvatures,
     factorised,
+    first_guess,
     newton_step,
     noise_of,
     with_noise_reestimated,
@@ -54,7 +55,8 @@ class KernelPosterior:
         spacing, likelihood = Spacing.of(data, len(prior.kernels[0].columns)), prior.likelihood
         points = spacing(data.x)
         matrices = prior.by_output([kernel(points, points) for kernel in prior.kernels])
-        values = dual = curvature = np.zeros((len(matrices), len(data)))
+        values, curvature = first_guess(prior.likelihood, data, prior.offset), np.zeros(1)
+        dual = None
         for _ in range(5):
             latest = curvatures(likelihood, prior.offset + values.T, data)
             if np.abs(latest - curvature).sum() < 0.05 * latest.sum():
@@ -68,6 +70,7 @@ class KernelPosterior:
                 values, dual = newton_step(likelihood, data, start, prior.offset, noises, solvers)
                 if np.abs(values - start[0]).max() < 1e-3:
                     break
+        assert dual is not None
         posterior = cls(prior, data.x, data.counts, curvature, dual)
         vars(posterior).update(_spacing=spacing, _points=points, _factors=factors)
         return posterior
@@ -94,6 +97,16 @@ class KernelPosterior:
         inverses = np.array([inverse_diagonal(factor) for factor in self._factors])
         gamma = (1 - inverses / self.curvature).sum(axis=1)
         return with_noise_reestimated(self.likelihood, self.outputs(data.x), data, gamma)
+
+    def without_each(self, rows: Array, removed: Array) -> tuple[Array, Array, Array, Array]:
+        """For these training rows, each with the share `removed` of its count taken out: the
+        outputs' mean and covariance, and the row's leverage and influence."""
+        mean, covariance = self.output_moments(self.x[rows])
+        variance, pull = np.einsum("nkk->nk", covariance), (removed * self.dual[:, rows]).T
+        leverage = np.minimum(variance * (removed * self.curvature[:, rows]).T, 1 - 1e-9)
+        variance /= 1 - leverage
+        move = variance * pull
+        return mean - move, covariance, leverage.sum(axis=1), (move * pull).sum(axis=1)
 
     def outputs(self, x: Array) -> Array:
         return np.concatenate([self._mean(self._cross(p)) for _, p in self._chunks(x)])
