@@ -18,7 +18,7 @@ from evidence_fw.studies.queries import Queries
 from evidence_fw.studies.suggest.batch import Chooser
 from evidence_fw.studies.suggest.goals import Goal
 from evidence_fw.studies.suggest.ranges import searched_rows
-from evidence_fw.studies.suggest.request import goal_of
+from evidence_fw.studies.suggest.request import goal_of, output_names
 
 if TYPE_CHECKING:
     from evidence_fw.estimators.base import EvidenceEstimator
@@ -66,7 +66,7 @@ def suggest(
         `TARGET_mean`, `TARGET_std` and `TARGET_model_std`, or a classifier's probabilities.
         `chance` is the probability that a measurement meets the goal: that it equals or beats the
         best so far, lies within the limits, or is of the class. `prediction_flags` is added if a
-        row's prediction deserves less trust.
+        row's prediction deserves less trust. `attrs["goal"]` states the goal in a sentence.
 
     Examples
     --------
@@ -92,10 +92,15 @@ def suggest(
     if (flags := predictor.inputs.flags(table.iloc[rows])).any():
         reasons[FLAGS] = flags
     chosen = shown.iloc[rows].reset_index(drop=True) if candidates is None else shown.iloc[rows]
-    return with_columns(chosen, reasons)
+    batch = _with_columns(chosen, reasons)
+    batch.attrs = {
+        "goal": aim.describe(output_names(predictor.targets)),
+        "own_columns": chosen.shape[1],
+    }
+    return batch
 
 
-def with_columns(rows: pd.DataFrame, columns: dict[str, Array]) -> pd.DataFrame:
+def _with_columns(rows: pd.DataFrame, columns: dict[str, Array]) -> pd.DataFrame:
     """A column of the user's whose name is needed gets the ending _input."""
 
     def free(name: Any) -> Any:

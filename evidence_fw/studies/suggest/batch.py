@@ -13,6 +13,7 @@ from evidence_fw.studies.suggest.belief import Belief
 from evidence_fw.studies.suggest.goals import Goal
 
 SHORTLIST = 400  # and four more for each row of the batch
+MOST_WEIGHED = 15_000  # rows whose error bars are worked out
 ROWS_AT_ONCE = 5000
 MOST_OUTPUTS = 8  # that are learned about at once; each needs a matrix
 SAME_INPUT = 0.02  # of the training range: rows this close in every input are one experiment
@@ -30,9 +31,7 @@ class Chooser:
 
     def worth(self, cells: Cells) -> Array:
         """Of each row as the only experiment."""
-        starts = range(0, len(cells.x), ROWS_AT_ONCE)
-        parts = (self.predictor.of_cells(cells.take(slice(n, n + ROWS_AT_ONCE))) for n in starts)
-        return self.goal.alone(np.concatenate(list(map(self.goal.summary, parts)), axis=-2))
+        return self.goal.alone(self._summary(cells, certain=False))
 
     def batch(self, cells: Cells, n: int) -> Array:
         """The positions of `n` rows, in the order in which they were chosen."""
@@ -55,11 +54,13 @@ class Chooser:
         order = self.rng.permutation(len(cells.x))
         if not self.goal.is_selective:  # a fair sample, since it also stands for all the rest
             return order[:size], np.zeros(len(order[:size]))
-        worth = self.worth(cells)
-        order = order[np.argsort(-worth[order], kind="stable")]
         keys = np.floor(self._places(cells)) @ self.rng.random(cells.x.shape[1])
-        is_first = np.zeros(len(order), bool)
-        is_first[np.unique(keys[order], return_index=True)[1]] = True
+        if len(order) > MOST_WEIGHED:
+            order = order[self._screened(cells.take(order), keys[order])]
+        worth = np.empty(len(cells.x))
+        worth[order] = self.worth(cells.take(order))
+        order = order[np.argsort(-worth[order], kind="stable")]
+        is_first = _is_first(keys[order])
         distinct = order[is_first]
         if len(distinct) <= size:
             rows = np.r_[distinct, order[~is_first]][:size]
@@ -67,6 +68,23 @@ class Chooser:
             skipped = np.geomspace(1e-2, len(distinct) - size + 1e-2, size).astype(int)
             rows = distinct[np.arange(size) + skipped]
         return rows, worth[rows]
+
+    def _screened(self, cells: Cells, keys: Array) -> Array:
+        """The best rows by their means, which cost far less than their error bars, and the rows
+        furthest from the data, whose error bars may outweigh their means."""
+        rough = self.goal.roughly(self._summary(cells, certain=True))
+        parts = []
+        for merit, share in (rough, 2 / 3), (np.einsum("ni,ni->n", cells.x, cells.x), 1 / 3):
+            order = np.argsort(-merit, kind="stable")
+            copies_last = np.argsort(~_is_first(keys[order]), kind="stable")
+            parts.append(order[copies_last[: int(share * MOST_WEIGHED)]])
+        return np.union1d(*parts)
+
+    def _summary(self, cells: Cells, certain: bool) -> Array:
+        starts = range(0, len(cells.x), ROWS_AT_ONCE)
+        parts = (cells.take(slice(start, start + ROWS_AT_ONCE)) for start in starts)
+        summaries = [self.goal.summary(self.predictor.of_cells(part, certain)) for part in parts]
+        return np.concatenate(summaries, axis=-2)
 
     def _places(self, cells: Cells) -> Array:
         """The inputs, in the least steps that make another experiment."""
@@ -80,3 +98,9 @@ class Chooser:
             return outputs
         doubt = (self.predictor.of_cells(cells).model_std[:, outputs] ** 2).sum(axis=0)
         return [outputs[index] for index in np.argsort(-doubt)[:MOST_OUTPUTS]]
+
+
+def _is_first(keys: Array) -> Array:
+    is_first = np.zeros(len(keys), bool)
+    is_first[np.unique(keys, return_index=True)[1]] = True
+    return is_first

@@ -31,9 +31,17 @@ class Goal(ABC):
     def alone(self, summary: Array) -> Array:
         """Each row's worth as the only experiment."""
 
+    def roughly(self, summary: Array) -> Array:
+        """`alone`, from a prediction that takes the weights as known."""
+        return self.alone(summary)
+
     @abstractmethod
     def beside(self, belief: Belief, chosen: list[int], alone: Array) -> Array:
         """What each row adds to the `chosen` ones, which `belief` counts as measured."""
+
+    @abstractmethod
+    def describe(self, names: list) -> str:
+        """For the user, given the names of all targets or classes."""
 
     def chance(self, distribution: Any) -> Array | None:
         """That a measurement meets the goal, from a prediction in the user's units."""
@@ -54,6 +62,10 @@ class Extreme(Goal):
         mean, variance, _ = summary[:, :, 0]
         return log_improvement(self.sign * mean - self._bar(mean), variance)
 
+    def roughly(self, summary: Array) -> Array:
+        mean, between_members, noise = summary
+        return self.alone(np.array([mean, between_members + noise, noise]))
+
     def beside(self, belief: Belief, chosen: list[int], alone: Array) -> Array:
         surprises = np.random.default_rng(0).standard_normal((len(chosen), N_OUTCOMES // 2))
         means = self.sign * belief.mean.T + belief.moves[0] @ np.c_[surprises, -surprises]
@@ -65,6 +77,13 @@ class Extreme(Goal):
             return None
         limits = (self.best, np.inf) if self.sign > 0 else (-np.inf, self.best)
         return Limits(self.outputs, *limits).chance(distribution)
+
+    def describe(self, names: list) -> str:
+        end, side = ("highest", "more") if self.sign > 0 else ("lowest", "less")
+        text = f"The goal is the {end} {names[self.outputs[0]]}. "
+        if self.best is None:
+            return text + "This result does not hold the best so far; give it as best for a chance."
+        return text + f"The chance is that of {self.best:.6g} or {side}, the best so far."
 
     def _bar(self, mean: Array) -> float:
         """A lucky measurement can lie above every true mean, and then only doubt would count."""
@@ -104,6 +123,11 @@ class Limits(Event):
         up_to = own.cdf(self.high) if self.high < np.inf else 1
         return np.clip(up_to - below, 0, 1)[:, 0]
 
+    def describe(self, names: list) -> str:
+        ends = {"at least": self.low, "at most": self.high}
+        limits = " and ".join(f"{word} {end:.6g}" for word, end in ends.items() if np.isfinite(end))
+        return f"The goal is {names[self.outputs[0]]} of {limits}."
+
 
 @dataclass(frozen=True)
 class Label(Event):
@@ -112,6 +136,9 @@ class Label(Event):
     def chance(self, distribution: Any) -> Array:
         own = distribution.mean[:, self.outputs[0]]
         return own if self.is_wanted else 1 - own
+
+    def describe(self, names: list) -> str:
+        return f"The goal is {'the class' if self.is_wanted else 'any class but'} {names[self.outputs[0]]}."
 
 
 @dataclass(frozen=True)
@@ -129,6 +156,9 @@ class Learning(Goal):
     def beside(self, belief: Belief, chosen: list[int], alone: Array) -> Array:
         shared = np.einsum("tij,tij->ti", belief.covariance, belief.covariance)
         return np.log((shared / (belief.variance + belief.noise)).sum(axis=0) + TINY)
+
+    def describe(self, names: list) -> str:
+        return "The goal is to make the predictions for all the candidates more certain."
 
 
 def log_improvement(lead: Array, variance: Array) -> Array:

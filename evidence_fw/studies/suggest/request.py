@@ -22,7 +22,7 @@ def goal_of(goal: Any, target: Any, best: Any, targets: Targets, result: Result)
             raise InputError("best is the number to beat, so it goes with a number's max or min.")
         if not (isinstance(best, Real) and np.isfinite(float(best))):
             raise InputError(f"best must be a finite number; got {best!r}.")
-    names = list(targets.names if targets.classes is None else targets.classes.tolist())
+    names = output_names(targets)
     if word == "learn" and target is None:
         return Learning(list(range(len(names))))
     if limits and isinstance(targets, Labels):
@@ -38,6 +38,10 @@ def goal_of(goal: Any, target: Any, best: Any, targets: Targets, result: Result)
     if isinstance(targets, Labels):
         return Label([output], word == "max")
     return _extreme(SIGNS[goal], output, best, targets, result)
+
+
+def output_names(targets: Targets) -> list:
+    return list(targets.names if targets.classes is None else targets.classes.tolist())
 
 
 def _extreme(sign: int, output: int, best: Any, targets: Quantities, result: Result) -> Extreme:

@@ -1,0 +1,75 @@
+"""`evidence-fw suggest`."""
+
+import argparse
+import re
+
+from evidence_fw.cli.predict import _path, _settings
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="evidence-fw suggest",
+        description="Choose the next experiments: a batch that is promising and varied.",
+    )
+    parser.add_argument("run", type=_path, help="a run's folder, or a result file")
+    parser.add_argument(
+        "candidates",
+        nargs="?",
+        type=_path,
+        help="a table of the experiments that you could do; default: any within the training ranges",
+    )
+    parser.add_argument(
+        "settings", nargs="*", metavar="KEY=VALUE", help="how to read it, as for `predict`"
+    )
+    parser.add_argument("-n", type=int, default=5, help="how many; default: %(default)s")
+    parser.add_argument(
+        "--goal",
+        type=_goal,
+        default="max",
+        help="max (the default), min, learn, or limits such as 40,50; one limit may be left out",
+    )
+    parser.add_argument("--target", help="which of several targets, or a classifier's class")
+    parser.add_argument("--best", type=float, help="the value to beat; default: the best seen")
+    parser.add_argument("--seed", type=_seed, default=0, help="for sampled and made-up rows")
+    parser.add_argument("-o", "--output", type=_path, help="also write the rows to this file")
+    parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
+    options = parser.parse_intermixed_args(_with_negative_limits(argv))
+
+    from evidence_fw.workflow.suggest import suggest_file
+
+    wishes = {name: getattr(options, name) for name in ("n", "goal", "target", "best")}
+    lines = suggest_file(
+        options.run,
+        options.candidates,
+        _settings(options.settings),
+        options.output,
+        options.overwrite,
+        wishes | {"random_state": options.seed},
+    )
+    print(*lines, sep="\n")
+    return 0
+
+
+def _goal(text: str) -> str | list[float | None]:
+    if text in ("max", "min", "learn"):
+        return text
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.strip("()[]").split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError("give max, min, learn, or limits such as 40,50") from None
+    return [low, high]
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError("give a whole number from 0")
+    return int(text)
+
+
+def _with_negative_limits(argv: list[str]) -> list[str]:
+    """argparse would take the -5,5 of `--goal -5,5` for an option."""
+    words: list[str] = []
+    for word in argv:
+        is_limit = words[-1:] in (["--goal"], ["--best"]) and re.match(r"-[\d.]", word)
+        words.append(f"{words.pop()}={word}" if is_limit else word)
+    return words
