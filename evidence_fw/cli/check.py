@@ -40,6 +40,7 @@ def main(argv: list[str]) -> int:
         raise InputError(f"{run} is a sweep. Give the folder of one of its jobs.")
     tree = read_run(run)
     rows, model = reload_dataset(tree, read_options(words, "data")), from_result(tree)
+    options |= rows.train_extras
     with fit_bar() as progress:
         found = check(
             model, rows.X_train, rows.y_train, at=rows.X_test, progress=progress, **options

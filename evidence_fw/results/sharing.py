@@ -10,6 +10,13 @@ ATTRIBUTES = (
     *("format_version", "estimator", "task", "settings", "policy", "seed", "versions"),
     *("named_columns", "approximation", "training_hash", "holds_training_inputs"),
 )
+_REVEALING = {
+    "kernel": "The training targets can be roughly recovered from its kernel member. Fit with "
+    "model.kernel=false (kernel=False in Python) to leave that member out.",
+    "data_space": "A network's posterior in data space holds those inputs. Fit with "
+    "evidence.curvature=dense (curvature='dense' in Python) to do without them.",
+    "forest": "The thresholds and votes of its decision trees each come from a few training rows.",
+}
 
 
 def for_prediction(tree: xr.DataTree) -> xr.DataTree:
@@ -24,17 +31,9 @@ def _description(result: Result) -> str:
         f"An evidence_fw {result.estimator}. It holds the fitted posterior, the names of the "
         "columns, each column's range and typical values, and the labels of categories. "
     )
-    if not result.holds_training_inputs:
-        return text + "It holds no rows of the training table."
-    text += "It also holds the inputs of the training rows, which its posterior needs."
-    if not result.members["is_network"].all():
-        text += (
-            " The training targets can be roughly recovered from its kernel member. "
-            "Fit with model.kernel=false (kernel=False in Python) to leave that member out."
-        )
-    if any(node.attrs.get("form") == "data_space" for node in result.tree["posterior"].subtree):
-        text += (
-            " A network's posterior in data space holds those inputs. "
-            "Fit with evidence.curvature=dense (curvature='dense' in Python) to do without them."
-        )
-    return text
+    forms = {node.attrs.get("form") for node in result.tree["posterior"].subtree}
+    if result.holds_training_inputs:
+        text += "It also holds the inputs of the training rows, which its posterior needs."
+    else:
+        text += "It holds no rows of the training table."
+    return " ".join([text, *(warning for form, warning in _REVEALING.items() if form in forms)])

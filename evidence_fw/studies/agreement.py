@@ -5,15 +5,19 @@ Many weight vectors give one function, so both are judged on predictions. `weigh
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from evidence_fw.arrays import Array, row_chunks
+from evidence_fw.fitted.calibration import Calibration
 from evidence_fw.fitted.predictor import Predictor
+from evidence_fw.likelihoods import Likelihood
 from evidence_fw.model import Model
-from evidence_fw.predictive import Classes, Quantity, mix
+from evidence_fw.predictive import Classes, Quantity
 from evidence_fw.rows import Data
 from evidence_fw.studies.sampling import drawn_models, optional
 
@@ -23,50 +27,81 @@ MOST_MIXED = 1000  # draws in the sampled prediction; neighbours in a chain add 
 MOST_WATCHED = 100  # predicted quantities whose chains are tested
 
 
-def convergence(models: Sequence[Model], weights: Array, x: Array) -> dict[str, float]:
-    """The worst R-hat and effective sample size among the committee's predictions.
+def convergence(
+    models: Sequence[Model], weights: Array, x: Array, shares: Array | None = None
+) -> dict[str, float]:
+    """The worst R-hat and effective sample size among the networks' predictions.
 
-    Members have different posteriors, so each is tested apart. The prediction pools their draws,
-    so R-hat is averaged over them and the sample sizes add up.
+    Members have different posteriors, so each is tested apart. The prediction pools their draws, so
+    R-hat is averaged by share, and the sample sizes add up as far as the shares are even.
     """
     arviz, r_hats, sizes = optional("arviz"), [], []
+    spread = any(model.likelihood.learns_noise for model in models)
     for index, model in enumerate(models):
         draws = drawn_models(model, weights[:, :, index])
-        values = np.array([_watched(draw, x) for draw in draws]).reshape(*weights.shape[:2], -1)
+        values = np.array([_watched(draw, x, spread) for draw in draws])
+        values = values.reshape(*weights.shape[:2], -1)
         chains = xr.Dataset({"value": (("chain", "draw", "quantity"), values)})
         with np.errstate(all="ignore"):
             r_hats.append(arviz.rhat(chains)["value"].values)
             sizes.append(arviz.ess(chains)["value"].values)
+    share = np.ones(len(models)) if shares is None else shares
+    share = share / share.sum()
     # A quantity that never varies, such as a probability of exactly one, has no R-hat.
-    r_hat = np.nan_to_num(r_hats, nan=1.0, posinf=np.inf).mean(axis=0).max()
-    return {"r_hat": float(r_hat), "effective_draws": float(np.sum(sizes, axis=0).min())}
+    r_hat = share @ np.nan_to_num(r_hats, nan=1.0, posinf=1e9)
+    effective = share @ np.nan_to_num(sizes, nan=weights[..., 0, 0].size) / (share @ share)
+    return {"r_hat": float(r_hat.max()), "effective_draws": float(effective.min())}
 
 
-def comparison(predictor: Predictor, weights: Array, x: Array) -> xr.Dataset:
-    """Our predictions beside the sampled ones, by point. `gap` is a difference in probability."""
+def comparison(
+    predictor: Predictor, members: Sequence[int], weights: Array, x: Array
+) -> xr.Dataset:
+    """Our predictions beside the sampled ones, by point. `gap` is a difference in probability.
+
+    `members` are those that `weights` holds draws of. The others predict alike on both sides.
+    """
     stride = -(-weights[..., 0].size // MOST_MIXED)
-    draws = [
-        draw
-        for index, posterior in enumerate(predictor.posteriors)
-        for draw in drawn_models(posterior.model, weights[:, ::stride, index])
-    ]
+    stand_ins: list[list[Any]] = [[member] for member in predictor.members]
+    for index, member in enumerate(members):
+        posterior = predictor.posteriors[member]
+        draws = drawn_models(posterior.model, weights[:, ::stride, index])
+        stand_ins[member] = [_Draw(draw, posterior.group_variance) for draw in draws]
+    counts, n_targets = list(map(len, stand_ins)), len(predictor.targets.names)
+    sampled = replace(
+        predictor,
+        members=list(chain.from_iterable(stand_ins)),
+        shares=np.repeat(predictor.shares / counts, counts),
+        calibration=Calibration(np.ones(n_targets)),
+        doubt=replace(predictor.doubt, distance=0.0),
+    )
     side_by_side: Any = _intervals if predictor.targets.classes is None else _probabilities
-    parts = []
-    for rows in row_chunks(len(x), len(draws) * len(predictor.targets.names) ** 2, at_least=1):
-        sampled = predictor.targets.in_user_units(
-            mix([draw.distribution(x[rows]) for draw in draws])
-        )
-        parts.append(side_by_side(predictor.at(x[rows]), sampled))
+    parts = [
+        side_by_side(predictor.at(x[rows]), sampled.at(x[rows]))
+        for rows in row_chunks(len(x), sum(counts) * n_targets**2, at_least=1)
+    ]
     coordinates = {"source": ["evidence", "sampled"], "target": list(predictor.targets.names)}
     return xr.concat(parts, "point").assign_coords(coordinates)
 
 
-def _watched(model: Model, x: Array) -> Array:
+@dataclass(frozen=True)
+class _Draw:
+    """One draw of a network's weights, as a member that has no uncertainty of its own."""
+
+    model: Model
+    group_variance: Array
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.model.likelihood
+
+    def output_moments(self, x: Array) -> tuple[Array, Array]:
+        mean = self.model.outputs(x)
+        return mean, np.zeros((*mean.shape, mean.shape[1]))
+
+
+def _watched(model: Model, x: Array, with_spread: bool) -> Array:
     distribution: Any = model.distribution(x)
-    if model.likelihood.learns_noise:
-        values = np.stack([distribution.mean, distribution.std])
-    else:
-        values = distribution.mean
+    values = np.stack([distribution.mean, distribution.std]) if with_spread else distribution.mean
     return values.flat[np.linspace(0, values.size - 1, min(values.size, MOST_WATCHED), dtype=int)]
 
 

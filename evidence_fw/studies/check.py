@@ -17,10 +17,11 @@ from evidence_fw.fitted.predictor import Predictor
 from evidence_fw.results.view import Result
 from evidence_fw.studies.agreement import comparison, convergence
 from evidence_fw.studies.sampling import Sampler, optional
-from evidence_fw.studies.verdict import Check, has_converged
+from evidence_fw.studies.verdict import TOLERANCE, Check, has_converged
 
 MOST_POINTS = 100  # in each place
 USUAL_DRAWS = 4000
+LEAST_SHARE = 0.02  # of the leading network's share, for another to be sampled
 MOST_GAMMA = 60  # with more well-determined weights, a network's chains do not mix in minutes
 SECOND_TRY_MINUTES = 5
 
@@ -38,7 +39,7 @@ def check(
     progress: Progress | None = None,
     **extras: Any,
 ) -> Check:
-    """Sample each member's weights by NUTS, at its alpha and beta, and compare the predictions.
+    """Sample each network's weights by NUTS, at its alpha and beta, and compare the predictions.
 
     Parameters
     ----------
@@ -68,53 +69,70 @@ def check(
             "draws and max_minutes must be positive, and the seed not negative; "
             f"got {draws!r}, {max_minutes!r} and {random_state!r}."
         )
-    if draws is None:
-        _require_few_determined_weights(model)
-    optional("nutpie")
     predictor, rng = model.predictor_, np.random.default_rng(random_state)
+    members = _worth_sampling(predictor)
+    if draws is None:
+        _require_few_determined_weights(predictor, members)
+    optional("nutpie")
     data = model.training_data(X, y, sample_weight, **extras)
-    places = {"at the data": _some(data.x, rng), "between rows": _midpoints(data.x, rng)}
+    rows = data.x[:, : data.x.shape[1] - predictor.n_groups]
+    places = {"at the data": _some(rows, rng), "between rows": _midpoints(rows, rng)}
     if at is not None:
-        new = predictor.network_inputs(checked_table(model, at, fitting=False))
-        places["at new rows"] = _some(new, rng)
-    x = np.concatenate(list(places.values()))
+        places["at new rows"] = _some(
+            predictor.inputs(checked_table(model, at, fitting=False)).x, rng
+        )
+    x, shares = np.concatenate(list(places.values())), predictor.shares[members]
 
-    models, workers = [p.model for p in predictor.posteriors], Workers(model.n_jobs, progress)
-    sampler = Sampler(models, data, draws or USUAL_DRAWS)
+    def sampled(sampler: Sampler) -> tuple[xr.Dataset, dict[str, float]]:
+        chains = sampler.run(rng, Workers(model.n_jobs, progress)).assign_coords(member=members)
+        found = convergence(
+            sampler.models, chains["weights"].values, predictor.in_no_group(x), shares
+        )
+        divergent = np.average(chains["diverging"].mean(["chain", "draw"]), weights=shares)
+        return chains, found | {"divergent": float(divergent)}
+
+    sampler = Sampler([predictor.posteriors[m].model for m in members], data, draws or USUAL_DRAWS)
     _require_affordable(sampler, max_minutes)
-    chains, found = _sampled(sampler, x, rng, workers)
+    chains, found = sampled(sampler)
     if draws is None and not has_converged(found):
         longer = replace(sampler, draws=4 * sampler.draws)
         if longer.seconds() < 60 * min(max_minutes, SECOND_TRY_MINUTES):
-            chains, found = _sampled(longer, x, rng, workers)
+            chains, found = sampled(longer)
 
-    weights = chains["weights"].values
     place = np.repeat(list(places), [len(points) for points in places.values()])
-    compared = comparison(predictor, weights, x).assign_coords(place=("point", place))
-    origin = {"seed": random_state, "training_hash": Result(model.result_).training_hash}
+    compared = comparison(predictor, members, chains["weights"].values, x)
+    origin = {
+        "seed": random_state,
+        "training_hash": Result(model.result_).training_hash,
+        "sampled_share": shares.sum(),
+        "narrowing": predictor.calibration.narrowing,
+    }
     nodes = {
         "/": xr.Dataset(attrs=found | origin),
         "posterior": chains[["weights"]],
         "sample_stats": chains.drop_dims("weight"),
-        "comparison": compared.assign(_only_input(predictor, x)),
+        "comparison": compared.assign_coords(place=("point", place)).assign(
+            _only_input(predictor, x)
+        ),
     }
     return Check(xr.DataTree.from_dict(nodes))
 
 
-def _sampled(
-    sampler: Sampler, x: Array, rng: np.random.Generator, workers: Workers
-) -> tuple[xr.Dataset, dict[str, float]]:
-    """The chains, and the measures of their convergence."""
-    chains = sampler.run(rng, workers)
-    found = convergence(sampler.models, chains["weights"].values, x)
-    return chains, found | {"divergent": float(chains["diverging"].mean())}
+def _worth_sampling(predictor: Predictor) -> list[int]:
+    """The networks that have a say in the prediction."""
+    shares = predictor.shares[: len(predictor.posteriors)]
+    if shares.sum() <= TOLERANCE:  # whatever they predicted, the committee would agree
+        raise InputError(
+            f"check samples networks, and they have only {shares.sum():.0%} of this committee. Go "
+            "by the leave-one-out scores, or check a fit with model.kernel=false (kernel=False)."
+        )
+    return np.flatnonzero(shares >= LEAST_SHARE * shares.max()).tolist()
 
 
-def _require_few_determined_weights(model: EvidenceEstimator) -> None:
+def _require_few_determined_weights(predictor: Predictor, members: list[int]) -> None:
     """A linear model's chains mix at any size, so only hidden layers count."""
-    posteriors = model.predictor_.posteriors
-    gamma = np.mean([p.gamma.sum() * bool(p.model.network.hidden) for p in posteriors])
-    if gamma > MOST_GAMMA:
+    gammas = np.array([p.gamma.sum() * bool(p.model.network.hidden) for p in predictor.posteriors])
+    if (gamma := np.average(gammas[members], weights=predictor.shares[members])) > MOST_GAMMA:
         raise InputError(
             f"check cannot give a verdict on this fit: the data determine {gamma:,.0f} weights of "
             f"a typical network, and past {MOST_GAMMA} the chains do not mix in minutes. Go by the "

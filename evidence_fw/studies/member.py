@@ -20,10 +20,9 @@ def network_of(estimator: "EvidenceEstimator", member: int, study: str) -> Model
     if not isinstance(member, Integral) or member not in range(len(is_network)):
         raise InputError(f"member must be from 0 to {len(is_network) - 1}; got {member!r}.")
     if not is_network[member]:
-        advice = f"Choose a member from 0 to {is_network.sum() - 1}."
         raise InputError(
-            f"{study} is that of a network, and member {member} is a kernel model, which has no "
-            f"weights. {advice if is_network.any() else 'Fit with kernel=False.'}"
+            f"{study} is that of a network, and member {member} is a kernel model or a forest, "
+            f"which has no weights. Choose a member from 0 to {is_network.sum() - 1}."
         )
     model = estimator.predictor_.posteriors[member].model
     if model.network.n_weights > LARGEST_MATRIX:

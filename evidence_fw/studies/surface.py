@@ -53,7 +53,7 @@ class _Spectrum:
             weights=(model.weights * root) @ vectors,
             misfit=data.counts @ likelihood.loss(outputs, data) + log_normaliser,
             log_normaliser=log_normaliser,
-            n_observations=data.counts.sum() * data.y.shape[1],
+            n_observations=(data.counts @ data.exact).sum(),
         )
 
     def terms(self, a: float, b: Array) -> tuple[Array, Array, Array]:
@@ -96,10 +96,18 @@ def evidence_surface(
     """
     model = network_of(estimator, member, "The evidence surface")
     if type(model.likelihood) is not Gaussian:
-        raise InputError("The evidence surface needs an EvidenceRegressor with Gaussian noise.")
+        raise InputError(
+            "The evidence surface needs Gaussian noise. Fit an EvidenceRegressor with "
+            "likelihood='gaussian'."
+        )
     result = Result(estimator.result_)
     fit = result.hyperparameters(member)
     data = estimator.training_data(X, y, sample_weight, **extras)
+    if data.extras.keys() & {"error", "censored"}:
+        raise InputError(
+            "The evidence surface has no closed form with known errors, gaps in the inputs, or "
+            "values that are censored or on a bound. Sweep evidence.alpha and evidence.beta."
+        )
     spectrum = _Spectrum.of(model, data)
     # What turns a log density of the standardised rows into the user's units.
     shift = result.members["log_likelihood"][member] + model.loss(data) - model.penalty

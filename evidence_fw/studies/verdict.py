@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import xarray as xr
 
 from evidence_fw.results.storage import write_result
@@ -63,6 +64,17 @@ class Check:
         else:
             more = 4 * sizes["chain"] * sizes["member"] * sizes["draw"]
             yield "Verdict", f"{self.headline}, so nothing is shown either way. Try {more} draws."
+        if (share := found.get("sampled_share", 1)) < 0.995:
+            yield (
+                "Sampled",
+                f"networks with {share:.0%} of the committee; the rest is taken as it is",
+            )
+        if self.converged and abs((factor := np.mean(found.get("narrowing", 1))) - 1) > TOLERANCE:
+            yield (
+                "Calibration",
+                f"left-out rows set a factor of {factor:.2f} on our widths or logits, which the "
+                "sampled prediction does not have",
+            )
         yield (
             "Chains",
             f"{sizes['chain'] * sizes['member']} of {sizes['draw']:,} draws; on predictions, R-hat "

@@ -37,3 +37,21 @@ def test_a_run_saved_as_a_model_holds_no_rows_path_or_title(tmp_path):
     np.testing.assert_array_equal(*(m.predict(X, return_std=True) for m in (loaded, model)))
     with pytest.raises(ef.InputError, match="only what prediction needs"):
         _ = Result(loaded.result_).loo
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, ["inputs of the training rows", "roughly recovered", "model.kernel=false"]),
+        (
+            {"hidden": 2, "n_members": 1, "curvature": "data_space"},
+            ["inputs of", "curvature=dense"],
+        ),
+    ],
+)
+def test_the_description_says_what_a_posterior_reveals(tmp_path, settings, expected):
+    model = ef.EvidenceRegressor(random_state=0, **settings).fit(X, Y)
+    model.save(tmp_path / "model.nc", model_only=True)
+    loaded = ef.load(tmp_path / "model.nc")
+    np.testing.assert_array_equal(*(m.predict(X, return_std=True) for m in (loaded, model)))
+    assert all(words in loaded.result_.attrs["description"] for words in expected)

@@ -10,8 +10,10 @@ from scipy.special import expit, softmax
 from scipy.stats import norm
 
 import evidence_fw as ef
+from evidence_fw.auto.kernel_start import starting_kernel
 from evidence_fw.cli import main
 from evidence_fw.fitted.calibration import Calibration
+from evidence_fw.kernels import KernelPosterior
 from evidence_fw.report.check import check_figure
 from evidence_fw.studies import sampling
 from evidence_fw.studies.agreement import convergence
@@ -39,7 +41,7 @@ def test_a_linear_model_agrees_and_its_draws_have_the_closed_form(linear, agreed
     model = linear.predictor_.posteriors[0].model
     x, beta = np.c_[linear.predictor_.network_inputs(X), np.ones(12)], model.likelihood.beta
     precision = beta * (COUNTS * x.T) @ x + np.diag(model.prior.precision)
-    y = linear.predictor_.targets.encoded(Y)[:, 0]
+    y = linear.predictor_.targets.warps[0].forward(Y)
     mean = np.linalg.solve(precision, beta * (COUNTS * x.T) @ y)
     draws = agreed.result["posterior"]["weights"].values.reshape(-1, 3)
     white = (draws - mean) @ np.linalg.cholesky(precision)
@@ -104,11 +106,59 @@ def test_the_other_likelihoods_agree_on_linear_models():
 def test_members_of_different_sizes_keep_their_own_draws():
     model, network = (ef.EvidenceRegressor(hidden=h, **ONE).fit(X, Y) for h in [(), 1])
     posteriors = model.predictor_.posteriors + network.predictor_.posteriors
-    model.predictor_ = replace(model.predictor_, posteriors=posteriors)
+    model.predictor_ = replace(model.predictor_, members=posteriors, shares=np.array([0.7, 0.3]))
     found = ef.check(model, X, Y, draws=200)
     weights = found.result["posterior"]["weights"]
     assert weights.notnull().all(["chain", "draw"]).sum("weight").values.tolist() == [3, 5]
     assert found.comparison["gap"].mean() < 0.05
+
+
+def test_a_kernel_member_stands_as_it_is_and_shares_weight_the_draws():
+    model = ef.EvidenceRegressor(hidden=(), **ONE).fit(X, Y)
+    (network,), data = model.predictor_.members, model.training_data(X, Y)
+    start = starting_kernel(network.likelihood, data, np.arange(2))
+    kernel = KernelPosterior.given(replace(start, offset=start.offset + 3), data)
+
+    def checked(*shares):
+        model.predictor_ = replace(
+            model.predictor_, members=[network, network, kernel], shares=np.array(shares)
+        )
+        return ef.check(model, X, Y, at=4 * X, draws=600)
+
+    found = checked(0.0, 0.7, 0.3)
+    assert found.agrees and "70% of the committee" in str(found)
+    assert found.result["posterior"]["member"].values.tolist() == [1]
+    np.testing.assert_allclose(*found.comparison["model_std"], rtol=0.15)
+    with pytest.raises(ef.InputError, match="only 2% of this committee"):
+        checked(0.01, 0.01, 0.98)
+
+
+def test_linear_models_of_counts_and_of_groups_with_errors_agree():
+    rng = np.random.default_rng(2)
+    x, groups = rng.normal(size=(80, 1)), np.arange(80) % 5
+    counts, y = rng.poisson(np.exp(0.5 * x[:, 0])), x[:, 0] + groups + rng.normal(size=80)
+    extras = {"groups": groups, "y_std": rng.uniform(0.2, 1, 80)}
+    for likelihood, targets, given in ("count", counts, {}), ("gaussian", y, extras):
+        model = ef.EvidenceRegressor(hidden=(), likelihood=likelihood, **ONE)
+        assert ef.check(model.fit(x, targets, **given), x, targets, draws=400, **given).agrees
+
+
+def test_a_network_with_many_determined_weights_is_refused_unless_draws_are_given(monkeypatch):
+    model = ef.EvidenceRegressor(hidden=2, **ONE).fit(X, Y)
+    monkeypatch.setattr("evidence_fw.studies.check.MOST_GAMMA", 1)
+    monkeypatch.delattr(sampling.Sampler, "run")
+    with pytest.raises(ef.InputError, match="cannot give a verdict"):
+        ef.check(model, X, Y)
+    with pytest.raises(ef.InputError, match="Raise it"):
+        ef.check(model, X, Y, draws=10**10)
+
+
+def test_chains_that_did_not_converge_get_a_longer_try_if_time_allows(linear, monkeypatch):
+    monkeypatch.setattr("evidence_fw.studies.check.USUAL_DRAWS", 200)
+    monkeypatch.setattr("evidence_fw.studies.verdict.LEAST_EFFECTIVE_DRAWS", 10**6)
+    assert ef.check(linear, X, Y, COUNTS).result["posterior"].sizes["draw"] == 200
+    monkeypatch.setattr("evidence_fw.studies.check.SECOND_TRY_MINUTES", 0)
+    assert ef.check(linear, X, Y, COUNTS).result["posterior"].sizes["draw"] == 50
 
 
 def test_convergence_is_judged_on_predictions(agreed):

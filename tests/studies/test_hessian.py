@@ -53,6 +53,22 @@ def test_h_is_the_second_derivative_of_the_loss_and_the_sum_of_its_parts(name):
     assert_allclose(found["eigenvalues"], np.linalg.eigvalsh(from_data)[::-1], atol=1e-7)
 
 
+def test_a_default_fit_with_errors_groups_and_censoring_has_a_hessian_for_each_network():
+    y, extras = np.minimum(Y[:, 0], 25), {"groups": np.arange(40) % 8, "y_std": np.full(40, 2.0)}
+    extras["censored"] = 1 * (y == 25)
+    model = ef.EvidenceRegressor(likelihood="gaussian", random_state=0).fit(X, y, **extras)
+    last = int(model.result_["fit"]["is_network"].sum()) - 1
+    h = studies.hessian(model, X, y, last, **extras)["h"].values
+    directions = np.random.default_rng(1).normal(size=(10, 2, len(h))) / np.sqrt(abs(h.diagonal()))
+    network, data = model.predictor_.members[last].model, model.training_data(X, y, **extras)
+    expected = second_differences(network, data, directions, 1e-3)
+    assert_allclose([u @ h @ v for u, v in directions], expected, rtol=1e-3, atol=1e-3)
+    with pytest.raises(ef.InputError, match="kernel model"):
+        studies.hessian(model, X, y, last + 1, **extras)
+    with pytest.raises(ef.InputError, match="no closed form"):
+        studies.evidence_surface(model, X, y, **extras)
+
+
 def test_a_linear_model_has_the_textbook_matrix_in_the_targets_units():
     model = ef.EvidenceRegressor(hidden=[], n_members=1, prior="layer").fit(X, y := Y[:, 0])
     found = studies.hessian(model, X, y)
