@@ -25,7 +25,11 @@ def batches(rng, seed):
         batch = np.repeat(np.arange(n_batches), 5)
         x = np.c_[rng.normal(size=(len(batch), 1)), rng.normal(size=(n_batches, 2))[batch]]
         offsets = rng.normal(size=n_batches)
-        y = np.sin(2 * x[:, 0]) + 0.4 * (offsets / offsets.std())[batch] + rng.normal(0, 0.05, len(x))
+        y = (
+            np.sin(2 * x[:, 0])
+            + 0.4 * (offsets / offsets.std())[batch]
+            + rng.normal(0, 0.05, len(x))
+        )
         return x, y, batch
 
     (x, y, batch), (new_x, new_y, _) = draw(40), draw(400)
@@ -46,7 +50,10 @@ def censoring(rng, seed):
     model = fit(x, np.minimum(y, limit), seed, censored=y > limit)
     low, high = model.predict_distribution(x[median > limit]).quantile([0.05, 0.95])
     beyond = median[median > limit]
-    yield "true medians past the limit that lie in their interval", np.mean((low < beyond) & (beyond < high))
+    yield (
+        "true medians past the limit that lie in their interval",
+        np.mean((low < beyond) & (beyond < high)),
+    )
 
 
 def counts(rng, seed):
@@ -55,14 +62,20 @@ def counts(rng, seed):
     y = truth.rvs(random_state=rng)
     model = fit(x[:300], y[:300], seed)
     yield "counts are chosen", "counts" in str(model.result_["fit/model"].values)
-    yield "score below the truth", truth.logpmf(y)[300:].mean() - scores(model, x[300:], y[300:])["log_likelihood"]
+    yield (
+        "score below the truth",
+        truth.logpmf(y)[300:].mean() - scores(model, x[300:], y[300:])["log_likelihood"],
+    )
 
 
 def partial_targets(rng, seed):
     x = rng.normal(size=(200 + N_TEST, 2))
     y = np.c_[np.sin(2 * x[:, 0]), x[:, 0] * x[:, 1]] + rng.normal(0, 0.2, (len(x), 2))
     partial = np.where((np.arange(200) < 151)[:, None] & [False, True], np.nan, y[:200])
-    errors = [np.std(fit(x[rows], partial[rows], seed).predict(x[200:])[:, 0] - y[200:, 0]) for rows in (slice(200), slice(151, 200))]
+    errors = [
+        np.std(fit(x[rows], partial[rows], seed).predict(x[200:])[:, 0] - y[200:, 0])
+        for rows in (slice(200), slice(151, 200))
+    ]
     yield "RMSE of the full target, over that from whole rows", errors[0] / errors[1]
 
 
@@ -75,9 +88,14 @@ def correlated_targets(rng, seed):
         sums = density[:50].sample(2000, seed).sum(axis=2)
         width = np.median(np.diff(np.quantile(sums, [0.05, 0.95], axis=0), axis=0))
         yield f"width of A + B over the exact one, {name}", width / (2 * norm.ppf(0.95) * 0.011)
-        by_hand = scores(kind(random_state=seed).fit(x[:600], y[:600] @ turn), x[600:], y[600:] @ turn)
+        by_hand = scores(
+            kind(random_state=seed).fit(x[:600], y[:600] @ turn), x[600:], y[600:] @ turn
+        )
         found = density.scores(y[600:])
-        yield f"score less that of rotating by hand, {name}", found["log_likelihood"] - by_hand["log_likelihood"]
+        yield (
+            f"score less that of rotating by hand, {name}",
+            found["log_likelihood"] - by_hand["log_likelihood"],
+        )
         yield f"joint 90% coverage, {name}", found["joint_coverage_90"]
 
 

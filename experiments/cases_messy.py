@@ -70,7 +70,9 @@ def blank_input(rng, seed):
 
 def new_site(rng, seed):
     offsets, site = rng.normal(size=8), rng.integers(8, size=200)
-    x = pd.DataFrame({"site": [f"site {'ABCDEFGH'[s]}" for s in site], "dose": rng.normal(size=200)})
+    x = pd.DataFrame(
+        {"site": [f"site {'ABCDEFGH'[s]}" for s in site], "dose": rng.normal(size=200)}
+    )
     model = fit(x, (offsets / offsets.std())[site] + x.dose + rng.normal(0, 0.1, 200), seed)
     yield "std (truth 1)", model.predict(x.assign(site="new"), True)[1].mean()
 
@@ -86,7 +88,10 @@ def wild_cells(rng, seed):
         yield f"an input of {value}: named", names(model, str(value))
     row = np.flatnonzero(abs(y) > 0.1)[0]
     model = fit(x, np.where(np.arange(300) == row, 100 * y, y), seed)
-    yield "a target 100 times too large: RMSE over a clean fit's", scores(model, *new)["rmse"] / clean
+    yield (
+        "a target 100 times too large: RMSE over a clean fit's",
+        scores(model, *new)["rmse"] / clean,
+    )
     yield "a target 100 times too large: named", names(model, f"({row})")
     model = fit(x, np.where(np.arange(300) % 8, y, -200), seed)
     yield "an eighth of the targets -200: noise (truth 0.3)", model.noise_std_
@@ -113,7 +118,10 @@ def rounding_column(rng, seed):
     x, y = curved(rng, 100)
     x[:, 3] = np.where(rng.random(100) < 0.5, 0.3, 0.1 + 0.2)
     model = fit(x, y, seed)
-    yield "largest change at float32's 0.3", abs(model.predict(x.astype("f")) - model.predict(x)).max()
+    yield (
+        "largest change at float32's 0.3",
+        abs(model.predict(x.astype("f")) - model.predict(x)).max(),
+    )
 
 
 def rare_class(rng, seed):

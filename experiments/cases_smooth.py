@@ -72,7 +72,9 @@ def inverse_problem(rng, seed):
     peaks, _ = find_peaks(density, prominence=density.max() / 5)  # ripples are no modes
     yield "three or more components", model.n_components_ >= 3
     yield "three modes in the middle", len(peaks) == 3
-    peaks = ef.EvidenceRegressor(random_state=seed).fit(x, t).predict_distribution([[0.5]]).modes(0.05)
+    peaks = (
+        ef.EvidenceRegressor(random_state=seed).fit(x, t).predict_distribution([[0.5]]).modes(0.05)
+    )
     yield "three modes, default regressor", (peaks.masses > 0).sum() == 3
 
 

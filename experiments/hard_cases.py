@@ -15,7 +15,9 @@ from joblib import Parallel, delayed
 from evidence_fw.machine import usable_cores
 
 CASES = {
-    case.__name__: case for part in (cases_smooth, cases_messy, cases_measured) for case in part.CASES
+    case.__name__: case
+    for part in (cases_smooth, cases_messy, cases_measured)
+    for case in part.CASES
 }
 
 

@@ -53,9 +53,7 @@ def gather(
             found.running.append(forest_family(problem, plainest, folds, policy, seed, run))
 
     # Beside a kernel model, which is good with many inputs, costly networks seldom pay.
-    most_seconds = (
-        policy.trial_seconds if found.running else policy.committee_seconds / policy.trials
-    )
+    most_seconds = policy.trial_seconds if found.running else policy.lone_trial_seconds
     search.try_out(search.space.first(), most_seconds if found.running else np.inf)
     search.climb(most_seconds)
     if wishes.n_members or not folds.is_held_out:
@@ -75,7 +73,7 @@ def gather(
 
 
 def _add_networks(found: Field, search: Search, breeder: Breeder, policy: Policy) -> None:
-    """The best model without hidden layers, and the best with, unless the evidence rules one out."""
+    """The best models without and with hidden layers, unless the evidence rules one out."""
     best, has_rivals = search.trials[0], bool(found.running)
     for trial in search.simplest()[:1]:
         if trial.evidence.support > best.evidence.support - policy.hopeless * found.ranked_rows:

@@ -50,9 +50,11 @@ def _of_cells(
     slips = inputs.slips(observed.cells)
     for column in np.flatnonzero(slips.any(axis=0)):
         values = observed.cells.x[:, np.searchsorted(inputs.layout.columns, column)]
-        yield f"The input {cells(inputs.encoder.columns[column], values, slips[:, column])}, {verdict}"
+        named = cells(inputs.encoder.columns[column], values, slips[:, column])
+        yield f"The input {named}, {verdict}"
     for target in np.flatnonzero(wild.any(axis=0)):
-        yield f"The target {cells(observed.names[target], y[:, target], wild[:, target])}, {verdict}"
+        named = cells(observed.names[target], y[:, target], wild[:, target])
+        yield f"The target {named}, {verdict}"
     if observed.classes is None and outcome.folds.is_held_out:
         data, found = outcome.problem.data[outcome.scored_rows], outcome.left_out.distribution
         far = np.zeros((len(outcome.problem.data) + 1, y.shape[1]), bool)

@@ -6,7 +6,7 @@ import numpy as np
 
 from evidence_fw.auto.family import Family
 from evidence_fw.auto.procedure import Outcome
-from evidence_fw.data.names import counted, listing
+from evidence_fw.data.names import listing
 from evidence_fw.likelihoods import Count, StudentT
 
 WARPS = {0.0: "logarithm", 0.5: "square root"}
@@ -98,7 +98,7 @@ def _rows(outcome: Outcome) -> Iterator[str]:
     problem = outcome.problem
     n_given, n_counted = int((problem.place >= 0).sum()), problem.data.counts.sum()
     if problem.n_groups:
-        yield f"Each of {problem.n_groups} groups has an offset, and a prediction is for a new group."
+        yield f"The {problem.n_groups} groups each have an offset. Predictions are for a new one."
     elif outcome.folds.keeps_out:
         yield "Rows that belong together are left out together."
     if (
@@ -106,11 +106,11 @@ def _rows(outcome: Outcome) -> Iterator[str]:
         and len(np.unique(problem.units)) < n_given
         and n_counted < 0.98 * n_given
     ):
-        yield f"With copies and weights allowed for, {counted(n_given, 'row')} count as {n_counted:,.0f}."
+        yield f"With copies and weights allowed for, {n_given:,} rows count as {n_counted:,.0f}."
 
 
 def _error_bars(outcome: Outcome) -> Iterator[str]:
-    if (factor := outcome.predictor.calibration.narrowing[0]) != 1:
+    if (factor := outcome.predictor.calibration.narrowing[0].round(2)) != 1:
         what = (
             "log odds are divided"
             if outcome.problem.maps.kind.for_classes

@@ -70,10 +70,13 @@ class Job:
         )
 
     def finished(self, fit: Fit, data: Data) -> Fit:
-        """The exact posterior on all of `data`, after a little training on any rows that are new."""
+        """The exact posterior on all of `data`, after some training if any rows are new."""
         model, rng = fit.posterior.model, np.random.default_rng(self.seed)
         if len(data) > len(self.data):
-            rounds = self.policy.add_back_rounds
+            # Fewer new rows, or a loss with one minimum, need less.
+            added = (1 - len(self.data) / len(data)) * self.policy.folds
+            is_quick = not model.network.hidden or self.form == "kronecker"
+            rounds = max(1, round(added * (2 if is_quick else self.policy.add_back_rounds)))
             model = train_at_fixed_hyperparameters(
                 model, self._shown(data), self.schedule, rounds, rng
             )

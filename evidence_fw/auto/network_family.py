@@ -56,7 +56,7 @@ class Breeder:
                 family.add_fold(each, unseen)
 
     def on_all_rows(self, family: Family, like: Job) -> None:
-        """Replace the members by one. Without hidden layers they would differ only by their folds."""
+        """Replace the members by one: without hidden layers they differ only by their folds."""
         job = replace(like, data=self.folds.data, policy=replace(like.policy, folds=0))
         fit = job.finished(job.run(), job.data)
         family.members = [Fitted(fit.posterior, evidence_of(job, fit), fit)]

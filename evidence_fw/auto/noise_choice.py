@@ -42,7 +42,7 @@ def choose_noise(
     wishes: Wishes,
     policy: Policy,
 ) -> NoiseChoice:
-    """`rows` are shuffled and in the user's units. `readings` are their inputs, plain and warped."""
+    """`rows` are shuffled, in the user's units. `readings` are their inputs, plain and warped."""
     given = wishes.likelihood
     if given and not given.standardised:
         if wishes.power not in (None, 1) or wishes.bounds not in (
@@ -93,7 +93,7 @@ def choose_noise(
     of_target, of_inputs = lead(chosen, unwarped), 0.0
     is_correlated = False
     if len(names) > 1:
-        complete = [seen.all(axis=1)[own] for own in seen.T]
+        complete = [np.ravel(seen.all(axis=1))[own] for own in seen.T]
         gains = [gain_from_correlation(pilots, complete) for pilots in (chosen, unwarped)]
         if gains[1] > max(gains[0], 0) + of_target:  # a warp would bend a straight correlation
             chosen, of_target, options = unwarped, 0.0, [warps[:1] for warps in options]

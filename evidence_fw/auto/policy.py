@@ -28,9 +28,9 @@ class Policy:
     kernel_rows: int = 2500  # the most rows that a kernel model takes
     kernel_tuning_rows: int = 400  # or a third of the rows, if that is more
     kernel_cycles: int = 12
-    add_back_rounds: int = 2  # of training on all the rows, once the hyperparameters are set
+    add_back_rounds: int = 10  # of training on all the rows at fixed alpha, after a whole fold
     trial_seconds: float = 0.3  # of estimated work, for one network beside a kernel model
-    trials: int = 8
+    lone_trial_seconds: float = 2.5  # the same where networks are all that there is
     trees: int = 64  # in the forest, when the target is a class
     search_rows: int = 10_000  # with many more, networks are compared on a sample of this size
     input_charge: bool = True  # ARD pays for each input, and every model for its alphas
@@ -52,14 +52,24 @@ class Policy:
     def stored(cls, values: Mapping[str, Any]) -> "Policy":
         """From a result, which another release may have written."""
         known = {field.name for field in fields(cls)} & set(values)
-        return cls(**{name: values[name] for name in known} | {"powers": tuple(values["powers"])})
+        stored = cls(**{name: values[name] for name in known})
+        return replace(stored, powers=tuple(stored.powers))
 
     def plain(self) -> "Policy":
         """One network with Gaussian noise, on the table as it is."""
-        off = {"gaps": False, "copies": False, "bounds": False, "input_warps": False}
         return replace(
-            self, wild_gap=0, powers=(), noise_models=False, folds=0, refund=0, tail=0, **off
-        )  # type: ignore[arg-type]
+            self,
+            wild_gap=0,
+            gaps=False,
+            copies=False,
+            bounds=False,
+            powers=(),
+            input_warps=False,
+            noise_models=False,
+            folds=0,
+            refund=0,
+            tail=0,
+        )
 
     def classic(self) -> "Policy":
         """Nothing added."""

@@ -36,6 +36,11 @@ class Observed(NamedTuple):
     flat: bool
     classes: Array | None
 
+    def suits(self, targets: Targets) -> bool:
+        """Whether it has as many targets, and the same classes."""
+        same_classes = np.array_equal(np.asarray(self.classes), np.asarray(targets.classes))
+        return same_classes and len(self.names) == len(targets.names)
+
 
 @dataclass(frozen=True)
 class Maps:
@@ -130,8 +135,8 @@ def prepare(maps: Maps, observed: Observed, wild: Array, policy: Policy, seed: i
             data, units, lambda rows: _error_variance(maps, data[rows], policy, rng)
         )
         data = replace(data, counts=weights * data.counts)
-    has_gaps = cells.unknown.any(axis=1)
-    if has_gaps.any() and "error" in maps.kind.understands and len(data) >= FEWEST_ROWS:
+    has_gaps = np.flatnonzero(cells.unknown.any(axis=1))
+    if len(has_gaps) and "error" in maps.kind.understands and len(data) >= FEWEST_ROWS:
         pilot, _ = _pilot(maps, data, StudentT, policy, rng)
         variance = data.extras.get("error", np.zeros(data.y.shape)) ** 2
         spread = maps.inputs.unknown_covariance(cells.take(has_gaps), pilot.outputs)

@@ -37,7 +37,7 @@ def carried_over(maps: Maps, encoder: Encoder, observed: Observed) -> Maps | Non
 
     targets, y = maps.targets, observed.rows.y
     is_alike = shape(encoder) == shape(maps.inputs.encoder) and targets.names == observed.names
-    is_alike &= np.array_equal(targets.classes, observed.classes) and targets.flat == observed.flat
+    is_alike &= observed.suits(targets) and targets.flat == observed.flat
     if not is_alike or observed.groups is not None:
         return None
     for warp, column in zip(targets.warps, y.T, strict=False):

@@ -11,7 +11,7 @@ WIDTHS = np.array([0.1, 0.3, 1.0, 3.0])  # of an input's asinh, in mean distance
 
 
 def target_warp(y: Array, counts: Array, power: float, bounds: tuple[float, float]) -> Warp | None:
-    """None if the target cannot take that power. Past twice its largest value a warp is straight."""
+    """None if the target cannot take that power. Past twice its largest value it is straight."""
     low, high = bounds
     if power == 1:
         return Warp.standardising(y, counts, low=low, high=high)
@@ -21,7 +21,7 @@ def target_warp(y: Array, counts: Array, power: float, bounds: tuple[float, floa
     if values[0] < 0 or len(values) < 3:
         return None
     mass = np.bincount(position, counts[seen])
-    shift = 0 if values[0] else ZERO_SHIFT * quantiles(values[1:], mass[1:], np.array(0.5))
+    shift = 0 if values[0] else ZERO_SHIFT * float(quantiles(values[1:], mass[1:], np.array(0.5)))
     knees = origin + values[0] / 4, origin + 2 * values[-1]
     return Warp.standardising(
         y, counts, power=power, shift=shift - origin, knees=knees, low=low, high=high

@@ -81,7 +81,7 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
         progress : callable, optional
             Called with the fraction done and what is being done.
         y_std : array of the shape of `y`, optional
-            Each measurement's known standard deviation. The evidence estimates the scatter beyond it.
+            Each measurement's known standard deviation. Only the scatter beyond it is estimated.
         groups : array of shape (rows,), optional
             Each row's batch or subject. Its rows share an offset and are left out together.
         censored : array of the shape of `y`, optional
@@ -199,8 +199,7 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
         result, maps = Result(self.result_), read_maps(self.result_)
         policy, first = Policy.stored(result.policy), self.predictor_.posteriors[0].model
         _, observed, *_ = self._given(X, y, sample_weight, y_std, groups, censored, self.encoder_)
-        is_alike = observed.rows.y.shape[1] == len(self.target_names_)
-        if is_alike and np.array_equal(observed.classes, maps.targets.classes):
+        if observed.suits(maps.targets):
             with one_blas_thread():
                 wild = wild_targets(self.encoder_, observed, policy)
                 problem = prepare(maps, observed, wild, policy, result.seed)
@@ -248,7 +247,7 @@ class EvidenceEstimator(Settings, BaseEstimator, ABC):
         )
 
     def _earlier_maps(self, given: Given) -> Maps | None:
-        """With `warm_start`, those of the last fit, if it had the same settings and kind of table."""
+        """With `warm_start`, the last fit's, if it had the same settings and kind of table."""
         if not (self.warm_start and hasattr(self, "result_")) or self.predictor_.n_groups:
             return None
         free = dict.fromkeys(("warm_start", "max_cycles", "n_jobs", "random_state"))

@@ -49,7 +49,7 @@ def row_extras(y: Array, y_std: Any, censored: Any) -> dict[str, Array]:
         meaning = "+1 (the truth is above y), -1 (below) or 0 (exact)"
         _require(np.isin(side, (-1, 0, 1)), side, f"censored must be {meaning}")
         if ((side == 0) & ~np.isnan(y)).sum(axis=0).min() < 2:
-            raise InputError("A fit needs at least 2 values of each target that are not censored.")
+            raise InputError("A fit needs at least 2 uncensored values of each target.")
     return {name: values for name, values in extras.items() if values.any()}
 
 

@@ -17,15 +17,18 @@ PARAMETERS = {
     ),
     "prior": (
         '"auto", "single", "layer" or "ard"',
-        'One alpha, one for each layer, or also one for each input column. With `hidden` given, "auto" is "ard", and with `alpha` it is "single".',
+        'One alpha, one for each layer, or also one for each input column. With `hidden` given, '
+        '"auto" is "ard", and with `alpha` it is "single".',
     ),
     "n_members": (
         '"auto" or int',
-        "How many networks are mixed, with equal weights. By default the data choose the models and their weights.",
+        "How many networks are mixed, with equal weights. By default the data choose the models "
+        "and their weights.",
     ),
     "kernel": (
         "bool",
-        "Whether the kernel model, and for classes a forest, may join the networks where `hidden` and `n_members` are left open. The kernel model stores the training inputs.",
+        "Whether the kernel model, and for classes a forest, may join the networks where `hidden`"
+        " and `n_members` are left open. The kernel model stores the training inputs.",
     ),
     "schedule": ('"fast" or "classic"', "`classic` is MacKay's procedure with nothing added."),
     "hessian": (
@@ -59,15 +62,19 @@ PARAMETERS = {
     ),
     "warp": (
         '"auto", "none" or "log"',
-        "`auto` lets the evidence choose among the target, its square root and its logarithm, and whether to compress skewed inputs. `log` fixes the target's warp. Answers stay in the target's units.",
+        "`auto` lets the evidence choose among the target, its square root and its logarithm, and"
+        " whether to compress skewed inputs. `log` fixes the target's warp. Answers stay in the "
+        "target's units.",
     ),
     "bounds": (
         '"auto", None or (low, high)',
-        "No prediction goes beyond them, and values on a bound keep their share. `auto` keeps a target that was never negative at zero or above.",
+        "No prediction goes beyond them, and values on a bound keep their share. `auto` keeps a "
+        "target that was never negative at zero or above.",
     ),
     "likelihood": (
         '"auto", "gaussian", "student_t", "correlated", "count" or a subclass of Likelihood',
-        "The noise model. `auto` chooses among these, noise that varies with the inputs, and mixtures.",
+        "The noise model. `auto` chooses among these, noise that varies with the inputs, and "
+        "mixtures.",
     ),
     "shared_noise": ("bool", "One beta for all targets, in place of one each."),
     "beta": (
@@ -77,14 +84,16 @@ PARAMETERS = {
     "n_components": ('"auto" or int', "How many Gaussians each network mixes."),
     "covariance": (
         '"auto", "diagonal", "spherical" or "full"',
-        "Whether a component has a variance for each target, one for all, or a covariance matrix. `auto` chooses between diagonal and full.",
+        "Whether a component has a variance for each target, one for all, or a covariance matrix."
+        " `auto` chooses between diagonal and full.",
     ),
 }
 ATTRIBUTES = {
     "log_evidence_": ("float", "In the target's units, averaged over the members by their shares."),
     "relevance_": (
         "pandas.Series",
-        "By column, the spread that it causes in the predictions: in standard deviations of the target, or in probability.",
+        "By column, the spread that it causes in the predictions: in standard deviations of the "
+        "target, or in probability.",
     ),
     "hidden_": (
         "tuple of int",
@@ -106,7 +115,8 @@ SHARED = ("log_evidence_", "relevance_", "hidden_", "result_")
 
 
 def documented(*attributes: str) -> Callable[[T], T]:
-    """Add the sections for a dataclass's fields, and for these attributes beside the shared ones."""
+        """Add the sections for a dataclass's fields, and for these attributes beside the shared "
+        "ones."",
 
     def decorate(estimator: Any) -> Any:
         lines = [cleandoc(estimator.__doc__ or ""), "", "Parameters", "----------"]

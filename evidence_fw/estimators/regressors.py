@@ -155,7 +155,7 @@ class EvidenceRegressor(_Regressor):
         self._require_switch("shared_noise")
         if self.beta is not None and self.warp == "log":
             raise InputError(
-                "A fixed beta is a noise level in the target's units, so it cannot go with warp='log'."
+                "A fixed beta is in the target's units, so it cannot go with warp='log'."
             )
 
     @property
@@ -179,7 +179,7 @@ class EvidenceRegressor(_Regressor):
 @documented("noise_std_", "group_std_", "n_components_")
 @dataclass(kw_only=True, eq=False, repr=False)
 class MixtureDensityRegressor(_Regressor):
-    """A committee of mixture density networks, for noise that varies, is skewed or has many modes."""
+    """A committee of mixture density networks, for noise that varies or has several modes."""
 
     n_components: int | str = AUTO
     covariance: str = AUTO

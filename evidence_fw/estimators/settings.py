@@ -105,7 +105,9 @@ class Settings:
         default_prior = None if self.alpha is None else "single"
         return Wishes(
             hidden=None if is_auto(self.hidden) else tuple(map(int, self._layers())),
-            activation=getattr(self.activation, "name", self.activation),
+            activation=self.activation
+            if isinstance(self.activation, str)
+            else self.activation.name,
             prior=default_prior if is_auto(self.prior) else self.prior,
             n_members=None if is_auto(self.n_members) else int(self.n_members),
             kernel=self.kernel and is_auto(self.hidden) and is_auto(self.n_members),

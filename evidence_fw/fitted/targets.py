@@ -23,7 +23,7 @@ class Quantities:
     gap_weight: ClassVar[float] = 1.0
 
     def encoded(self, rows: Data) -> tuple[Data, Array]:
-        """Rows with NaN for a missing target, in the networks' units, and each one's log Jacobian."""
+        """The rows in the networks' units, and their log Jacobians. NaN is a missing target."""
         seen, extras = ~np.isnan(rows.y), dict(rows.extras)
         pairs = list(zip(self.warps, rows.y.T, strict=True))
         z = np.array([warp.forward(column) for warp, column in pairs]).T

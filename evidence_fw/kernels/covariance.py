@@ -36,7 +36,7 @@ class Kernel:
 
     @cached_property
     def rates(self) -> Array:
-        """(2, inputs): weights of the smooth part's squared distance, and of the steps' distance."""
+        """(2, inputs): weights in the smooth part's squared distance, and in the steps'."""
         both, smooth, steps = self.parameters[N_GLOBAL:].reshape(3, -1)
         logs = np.array([both + smooth, (both + steps) / 2])
         overall = self.parameters[[SMOOTH_RATE, STEPS_RATE], None]

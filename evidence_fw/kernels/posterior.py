@@ -55,8 +55,8 @@ class KernelPosterior:
         spacing, likelihood = Spacing.of(data, len(prior.kernels[0].columns)), prior.likelihood
         points = spacing(data.x)
         matrices = prior.by_output([kernel(points, points) for kernel in prior.kernels])
-        values, curvature = first_guess(prior.likelihood, data, prior.offset), np.zeros(1)
-        dual = None
+        values, dual = first_guess(prior.likelihood, data, prior.offset), None
+        curvature: Array = np.zeros(1)
         for _ in range(5):
             latest = curvatures(likelihood, prior.offset + values.T, data)
             if np.abs(latest - curvature).sum() < 0.05 * latest.sum():

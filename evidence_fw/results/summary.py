@@ -21,7 +21,7 @@ def summary_nodes(
 ) -> dict[str, xr.Dataset]:
     """`rows` holds the place in the user's table of each row that was given to the fit."""
     problem, texts = outcome.problem, choices(outcome)
-    log_jacobian = problem.data.counts @ problem.log_jacobian
+    log_jacobian = float(problem.data.counts @ problem.log_jacobian)
     return {
         "fit": _fit_node(outcome, log_jacobian),
         "history": _history_node(outcome, log_jacobian),
