@@ -58,7 +58,7 @@ def group_codes(groups: Any, counts: Array) -> Array:
     labels = np.asarray(groups)
     if labels.shape not in (counts.shape, (*counts.shape, 1)):
         raise InputError(
-            f"groups must hold one label for each of {len(counts)} rows; its shape is {labels.shape}."
+            f"groups must hold a label for each of {len(counts)} rows; got shape {labels.shape}."
         )
     codes = pd.factorize(labels.ravel())[0]
     if len(lacking := np.flatnonzero((codes < 0) & (counts > 0))):

@@ -17,7 +17,7 @@ PARAMETERS = {
     ),
     "prior": (
         '"auto", "single", "layer" or "ard"',
-        'One alpha, one for each layer, or also one for each input column. With `hidden` given, '
+        "One alpha, one for each layer, or also one for each input column. With `hidden` given, "
         '"auto" is "ard", and with `alpha` it is "single".',
     ),
     "n_members": (
@@ -115,8 +115,7 @@ SHARED = ("log_evidence_", "relevance_", "hidden_", "result_")
 
 
 def documented(*attributes: str) -> Callable[[T], T]:
-        """Add the sections for a dataclass's fields, and for these attributes beside the shared "
-        "ones."",
+    """Add the sections for a dataclass's fields, and for these and the shared attributes."""
 
     def decorate(estimator: Any) -> Any:
         lines = [cleandoc(estimator.__doc__ or ""), "", "Parameters", "----------"]
