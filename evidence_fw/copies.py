@@ -17,7 +17,7 @@ def copies(x: Array) -> Array:
     """
     own = np.arange(len(x))
     # The first columns usually tell all rows apart, which spares a look at the rest.
-    if not has_equal_rows(x[:, :4]):
+    if all_differ(x[:, :4]):
         return own
     _, first, distinct = np.unique(_row_keys(x), return_index=True, return_inverse=True)
     if not _FEW_ROWS < len(first) < len(x):
@@ -31,9 +31,9 @@ def copies(x: Array) -> Array:
     return (np.cumsum(original == own) - 1)[original]
 
 
-def has_equal_rows(x: Array) -> bool:
-    keys = np.sort(_row_keys(x))
-    return bool((keys[1:] == keys[:-1]).any())
+def all_differ(x: Array) -> bool:
+    """Whether no two rows are equal."""
+    return bool(np.diff(np.sort(_row_keys(x))).all())
 
 
 def _chance_of_a_match(values: Array) -> Array:

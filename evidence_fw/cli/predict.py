@@ -3,16 +3,17 @@
 import argparse
 from pathlib import Path
 
-from evidence_fw.data.settings import LAYOUT_KEYS, NOTATION_KEYS, DataSettings
+from evidence_fw.data.settings import READING_KEYS, DataSettings
 from evidence_fw.errors import InputError
 
-_KEYS = [f"data.{key}" for key in LAYOUT_KEYS + NOTATION_KEYS]
+_KEYS = [f"data.{key}" for key in (*READING_KEYS, "error", "censored")]
 
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="evidence-fw predict",
-        description="Predict every row of a table, with error bars. Columns are matched by name.",
+        description="Predict every row of a table, with error bars. Columns are matched by name. "
+        "If the table holds the target, the scores are printed.",
     )
     parser.add_argument("run", type=_path, help="a run's folder, or a result file")
     parser.add_argument("table", type=_path, help="the new rows, in any format that `run` reads")
@@ -20,9 +21,16 @@ def main(argv: list[str]) -> int:
         "settings", nargs="*", metavar="KEY=VALUE", help=f"how to read it: {', '.join(_KEYS)}"
     )
     parser.add_argument(
-        "-o", "--output", type=_path, default="predictions.csv", help="default: %(default)s"
+        "-o",
+        "--output",
+        type=_path,
+        default="predictions.csv",
+        help="a .csv, .xlsx or .parquet file; default: %(default)s",
     )
     parser.add_argument("--quantiles", type=_levels, help="levels; default: 0.05,0.5,0.95")
+    parser.add_argument(
+        "--modes", action="store_true", help="add every peak of each row's density, with its mass"
+    )
     parser.add_argument(
         "--overwrite", action="store_true", help="replace an output that holds something else"
     )
@@ -32,7 +40,13 @@ def main(argv: list[str]) -> int:
 
     settings, quantiles = _settings(options.settings), options.quantiles or QUANTILES
     notes = predict_file(
-        options.run, options.table, options.output, settings, quantiles, options.overwrite
+        options.run,
+        options.table,
+        options.output,
+        settings,
+        quantiles,
+        options.overwrite,
+        options.modes,
     )
     print(*notes, sep="\n")
     return 0

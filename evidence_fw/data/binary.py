@@ -12,41 +12,69 @@ import pandas as pd
 import pyarrow.parquet
 import scipy.io
 import xarray as xr
+from h5py import is_hdf5
 
 from evidence_fw.arrays import Array
-from evidence_fw.data.layout import unique_names
 from evidence_fw.data.limits import check_memory, check_shape
 from evidence_fw.data.names import fold, listing, tidy
 from evidence_fw.data.settings import DataSettings
-from evidence_fw.data.table import Table, numbered_names
+from evidence_fw.data.table import Table, named_table, numbered_names
 from evidence_fw.errors import InputError
+
+_DEFAULT_FILLS = {"f4": 15 * 2.0**119, "f8": 15 * 2.0**119, "i2": -32767, "i4": -2147483647}
 
 
 def read_parquet(path: Path, settings: DataSettings, wanted: Sequence[str]) -> Table:
     with pyarrow.parquet.ParquetFile(path) as file:
-        _check_size(file.metadata.num_rows, file.metadata.num_columns)
-        frame = file.read().to_pandas()
-    return _table(frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True), [])
+        check_shape(file.metadata.num_rows, file.metadata.num_columns)
+        odd = [f.name for f in file.schema_arrow if f.type.num_fields or "binary" in str(f.type)]
+        frame = file.read([name for name in file.schema_arrow.names if name not in odd]).to_pandas()
+    return _table(frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True), odd)
 
 
 def read_netcdf(path: Path, settings: DataSettings, wanted: Sequence[str]) -> Table:
-    """One row for each point of the grid on which the wanted variables lie."""
-    with xr.open_dataset(path) as dataset:
-        variables = {str(name): dataset[name] for name in dataset.variables}
-        asked = [v for name, v in variables.items() if fold(name) in set(map(fold, wanted))]
-        largest = max(variables.values(), key=lambda v: v.size, default=xr.DataArray())
-        dims = list(dict.fromkeys(d for v in asked for d in v.dims)) or list(largest.dims[:1])
-        sizes = {dim: dataset.sizes[dim] for dim in dims}
-        _check_size(math.prod(sizes.values()), len(variables))
-        arrays, skipped = {}, []
-        for name, variable in variables.items():
-            extra = {dim: size for dim, size in variable.sizes.items() if dim not in dims}
-            if len(extra) <= 1 and len(extra) < variable.ndim:
-                values = variable.variable.set_dims(sizes | extra).values
-                arrays[name] = values.reshape(math.prod(sizes.values()), -1)
-            elif name not in dataset.coords:
-                skipped.append(name)
-    return _from_arrays(arrays, skipped)
+    """One row for each point of the grid on which the wanted variables lie, in their group."""
+    names, opener = set(map(fold, wanted)), xr.open_datatree if is_hdf5(path) else xr.open_dataset
+    with opener(path, decode_cf=False) as file:
+        nodes = (file if isinstance(file, xr.DataTree) else xr.DataTree(file)).subtree
+        groups = {node.path[1:]: node.to_dataset() for node in nodes if node.data_vars}
+        hits = {key: len(names & {*map(fold, group.variables)}) for key, group in groups.items()}
+        best = [key for key in groups if hits[key] == max(hits.values())]
+        if len(best := [settings.sheet] if settings.sheet in groups else best) != 1:
+            raise InputError(f"Set data.sheet to the group that has the table: {listing(groups)}.")
+        variables = {str(name): v for name, v in groups[best[0]].variables.items()}
+        asked = [v for name, v in variables.items() if fold(name) in names]
+        dims = [d for v in asked for d in v.dims] or max(variables.values(), key=np.size).dims[:1]
+        sizes, arrays = {dim: groups[best[0]].sizes[dim] for dim in dims}, {}
+        for name, v in variables.items():
+            own = v.dims[:-1] if v.dtype == "S1" else v.dims  # the last axis of text is letters
+            if len(extra := {d: v.sizes[d] for d in own if d not in sizes}) < min(2, len(own)):
+                check_shape(n_rows := math.prod(sizes.values()), math.prod(extra.values()))
+                arrays[name] = _decoded(v).set_dims(sizes | extra).values.reshape(n_rows, -1)
+    return _from_arrays(arrays, [str(k) for k in groups[best[0]].data_vars if k not in arrays])
+
+
+def _decoded(stored: xr.Variable) -> xr.Variable:
+    """By the CF conventions, with the valid range and the default fill, which xarray ignores."""
+    attrs, times = stored.attrs, xr.coders.CFDatetimeCoder(time_unit="us")
+    if (raw := stored.values).dtype.kind in "iuf" and "_Unsigned" not in attrs:
+        limits = attrs.get("valid_min", -np.inf), attrs.get("valid_max", np.inf)
+        low, high = attrs.get("valid_range", limits)
+        fill = np.nan if "_FillValue" in attrs else _DEFAULT_FILLS.get(raw.dtype.str[1:], np.nan)
+        if (invalid := (raw < low) | (raw > high) | (raw == fill)).any():
+            stored = stored.copy(data=np.where(invalid, np.nan, raw))
+    values = xr.decode_cf(xr.Dataset({"values": stored}), decode_times=times)["values"].variable
+    if values.dtype != object or " since " not in attrs.get("units", ""):
+        return values
+    return values.copy(data=np.vectorize(_real_date, ["M8[s]"])(values.values))
+
+
+def _real_date(date: Any) -> np.datetime64:
+    """The moment as far through the real month as a model calendar's date is through its own."""
+    month = np.datetime64(12 * (date.year - 1970) + date.month - 1, "M")
+    start, end = np.array([month, month + 1], "M8[s]")
+    days = date.day - 1 + (date.hour + date.minute / 60 + date.second / 3600) / 24
+    return start + (end - start) * (days / date.daysinmonth + 1e-9)
 
 
 def read_numpy(path: Path, settings: DataSettings, wanted: Sequence[str]) -> Table:
@@ -62,12 +90,9 @@ def read_matlab(path: Path, settings: DataSettings, wanted: Sequence[str]) -> Ta
     if scipy.io.matlab.matfile_version(path)[0] > 1:
         raise InputError("MATLAB's format 7.3 is not supported. Use save(file, '-v7').")
     stored = {k: v for k, v in scipy.io.loadmat(path).items() if not k.startswith("__")}
-    if (
-        len(stored) == 1
-        and (struct := next(iter(stored.values()))).dtype.names
-        and struct.size == 1
-    ):
-        stored = {field: struct[field].item() for field in struct.dtype.names}
+    only: Any = next(iter(stored.values())) if len(stored) == 1 else np.empty(0)
+    if only.dtype.names and only.size == 1:  # a struct
+        stored = {field: only[field].item() for field in only.dtype.names}
     variables = {}
     for name, array in stored.items():
         array = array.toarray() if hasattr(array, "toarray") else array
@@ -90,7 +115,7 @@ def table_from_code(made: Any) -> Table:
         )
     if len(parts[0]) != len(parts[1]):
         raise InputError(f"The generator's X has {len(parts[0])} rows, and its y {len(parts[1])}.")
-    table = _table(pd.concat([part.reset_index(drop=True) for part in parts], axis=1), [])
+    table = _table(pd.concat([part.reset_index(drop=True) for part in parts], axis=1))
     return replace(table, targets=tuple(table.frame.columns[parts[0].shape[1] :]))
 
 
@@ -125,26 +150,20 @@ def _from_arrays(arrays: dict[str, Array], skipped: list[str]) -> Table:
     """A table of arrays of shape (rows, k). The columns of a matrix `x` are x0, x1..."""
     if not arrays:
         raise InputError("The file holds no vectors or matrices.")
-    _check_size(len(next(iter(arrays.values()))), sum(a.shape[1] for a in arrays.values()))
+    check_shape(len(next(iter(arrays.values()))), sum(a.shape[1] for a in arrays.values()))
     frames = {k: _named(a.astype(a.dtype.newbyteorder("=")), k) for k, a in arrays.items()}
-    notes = [f"Left out for their shapes: the variables {listing(skipped)}."] * bool(skipped)
-    table = _table(pd.concat(frames.values(), axis=1), notes)
+    table = _table(pd.concat(frames.values(), axis=1), skipped)
     others = [name for name in frames if fold(name) != "x"]
     if len(frames) == 2 and [fold(name) for name in others] in (["t"], ["y"]):
         return replace(table, targets=tuple(frames[others[0]].columns))
     return table
 
 
-def _table(frame: pd.DataFrame, notes: list[str]) -> Table:
+def _table(frame: pd.DataFrame, skipped: Sequence[str] = ()) -> Table:
     if frame.empty:
         raise InputError("The file has no rows of data.")
-    names, renamed = unique_names([tidy(name) for name in frame.columns])
-    frame = frame.set_axis(names, axis=1).set_axis(range(1, len(frame) + 1))
+    notes = [f"Left out {listing(skipped)}, for their shape or type."] * bool(skipped)
+    table = named_table(frame.set_axis(range(1, len(frame) + 1)), [*map(tidy, frame)], notes)
     # As in a text file, true and false are labels: such a target means classification.
-    texts = [k for k, dtype in frame.dtypes.items() if dtype.kind in "bOS" and dtype != "category"]
-    return Table(frame.astype(dict.fromkeys(texts, "str")), notes + renamed)
-
-
-def _check_size(n_rows: int, n_columns: int) -> None:
-    check_shape(n_rows, n_columns)
-    check_memory(24 * n_rows * n_columns)
+    texts = [k for k, t in table.frame.dtypes.items() if t.kind in "bOS" and t != "category"]
+    return replace(table, frame=table.frame.astype(dict.fromkeys(texts, "str")))

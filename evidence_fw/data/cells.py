@@ -4,188 +4,172 @@ The kinds are "number" (float64), "date" (datetime64, UTC), "label" (text, in wh
 and "category" (labels as they are). "classes" asks for labels with their stray spellings merged.
 """
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from evidence_fw.arrays import Array
-from evidence_fw.data.dates import iso_dates, read_dates
+from evidence_fw.data import numbers
+from evidence_fw.data.dates import read_dates, shown_order
 from evidence_fw.data.labels import as_categories, as_labels
-from evidence_fw.data.names import fold
-from evidence_fw.data.notation import GAPS_AMONG_NUMBERS, AmbiguousDatesError, Notation, cell
-from evidence_fw.data.numbers import (
-    Marks,
-    clock_seconds,
-    decimal_marks,
-    plain_numbers,
-    read_numbers,
-    split_units,
-)
+from evidence_fw.data.names import GAPS_AMONG_NUMBERS, cell, fold
 from evidence_fw.data.screening import is_named_as_no_input
 from evidence_fw.errors import InputError
 
-_SAMPLE_CELLS = 20_000
+
+@dataclass(frozen=True)
+class Notation:
+    """How a table writes its numbers, dates and gaps. None stands for not known."""
+
+    decimal: str | None = None  # "point" or "comma"
+    date_order: str | None = None  # "dmy", "mdy" or "ymd"
+    missing: tuple[str, ...] = ()  # the user's own markers
+    units: dict[str, str] = field(default_factory=dict)  # by column, where its cells carry one
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # of a model's inputs
 
 
-def type_columns(
-    frame: pd.DataFrame,
-    kinds: dict[str, str],
-    usual: Notation,
-    stated: Notation | None = None,
-    delimiter: str = "",
-) -> tuple[pd.DataFrame, Notation, list[str]]:
-    """The typed columns, the notation that they were found to have, and notes for the user.
+class Typist:
+    """Types a table's columns into `typed`, and learns its `notation`, with `notes` for the user.
 
     A column that is not in `kinds` gets the kind of its values. Text that can be read two ways
     follows its own column, then `stated`, then the other columns, then `usual`. Only a file has a
-    `stated` notation, and only there are other spellings of a label merged.
+    `stated` notation, and only there are stray spellings of a label merged.
     """
-    is_file = stated is not None
-    stated = stated or Notation()
-    frame = frame.infer_objects()
-    texts = [name for name, dtype in frame.dtypes.items() if dtype.kind in "OSU"]
-    texts = [name for name in texts if kinds.get(name, "number") == "number"]
-    shown = set()
-    if texts:
-        step = 1 + len(frame) * len(texts) // _SAMPLE_CELLS
-        shown = decimal_marks(pd.concat([frame[name].iloc[::step].astype("str") for name in texts]))
-    marks = Marks.settle(stated.decimal, shown, usual, delimiter)
-    missing = tuple(dict.fromkeys(usual.missing + stated.missing))
-    typist = _Typist(marks, missing, dict(usual.units), is_file)
 
-    typed, waiting = {}, []
-    for name, values in frame.items():
-        try:
-            typed[name] = typist.column(values, kinds.get(name), stated.date_order)
-        except AmbiguousDatesError:
-            waiting.append(name)
-    order = _only(typist.date_orders) or stated.date_order or usual.date_order
-    for name in waiting:
-        typed[name] = typist.column(frame[name], kinds.get(name), order)
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        kinds: dict[str, str],
+        usual: Notation,
+        stated: Notation | None = None,
+        delimiter: str = "",
+    ) -> None:
+        self.is_file, stated, frame = (
+            stated is not None,
+            stated or Notation(),
+            frame.infer_objects(),
+        )
+        texts = [name for name, dtype in frame.dtypes.items() if dtype.kind in "OSU"]
+        texts = [name for name in texts if kinds.get(name, "number") in ("number", "date")]
+        step = 1 + len(frame) * len(texts) // 20_000
+        sample = pd.Series(frame[texts].iloc[::step].to_numpy(object).ravel()).astype("str")
+        shown = numbers.decimal_marks(sample) if texts else set()
+        self.marks = numbers.Marks.settle(stated.decimal, shown, usual.decimal, delimiter)
+        decimal = stated.decimal or (min(shown) if len(shown) == 1 else usual.decimal)
+        order = stated.date_order or (texts and shown_order(sample)) or usual.date_order
+        missing = tuple(dict.fromkeys(usual.missing + stated.missing))
+        self.notation = Notation(decimal, order, missing, dict(usual.units), usual.ranges)
+        self.notes: list[str] = []
+        typed = {name: self._column(values, kinds.get(name)) for name, values in frame.items()}
+        self.typed = pd.DataFrame(typed, frame.index, copy=False)
 
-    decimal = stated.decimal or _only(shown) or usual.decimal
-    result = pd.DataFrame({name: typed[name] for name in frame}, frame.index, copy=False)
-    return result, Notation(decimal, order, missing, typist.units), typist.notes
+    def _column(self, values: pd.Series, kind: str | None) -> Array | pd.Categorical:
+        missing, kind = self.notation.missing, kind or "category" * (values.dtype == "category")
+        if kind not in ("", "number", "date") or (read := self._quantities(values, kind)) is None:
+            if kind == "category" or not (kind or self.is_file):
+                return as_categories(values, missing)
+            return as_labels(values, missing, None if kind == "label" else self.notes)
+        if read.dtype.kind == "f" and missing:
+            markers = pd.to_numeric([m.replace(",", ".") for m in missing], errors="coerce")
+            read = np.where(np.isin(read, markers), np.nan, read)
+        if (infinite := np.isinf(read)).any():
+            raise _stray(values, infinite, "finite number", may_be_labels=False)
+        return read
 
-
-@dataclass
-class _Typist:
-    """Types one table's columns, and collects what it learns on the way."""
-
-    marks: Marks
-    missing: tuple[str, ...]
-    units: dict[str, str]
-    is_file: bool
-    date_orders: set[str] = field(default_factory=set)
-    notes: list[str] = field(default_factory=list)
-
-    def column(self, values: pd.Series, kind: str | None, order: str | None) -> Array:
-        if kind == "category" or (kind is None and values.dtype == "category"):
-            return as_categories(values, self.missing)
-        quantities = None if kind in ("label", "classes") else self._quantities(values, kind, order)
-        if quantities is None and not (kind or self.is_file):
-            return as_categories(values, self.missing)
-        if quantities is None:
-            labels, notes = as_labels(values, self.missing, merging=kind != "label")
-            self.notes += notes
-            return labels
-        if quantities.dtype.kind == "M":
-            return quantities
-        if self.missing:
-            markers = pd.to_numeric([m.replace(",", ".") for m in self.missing], errors="coerce")
-            quantities = np.where(np.isin(quantities, markers), np.nan, quantities)
-        if (infinite := np.isinf(quantities)).any():
-            raise _stray(values, int(infinite.argmax()), "finite number", may_be_labels=False)
-        return quantities
-
-    def _quantities(self, values: pd.Series, kind: str | None, order: str | None) -> Array | None:
+    def _quantities(self, values: pd.Series, kind: str) -> Array | None:
         """The column as numbers or dates, or None if it holds labels."""
-        if values.dtype.kind in "iufb" and kind != "date":
+        stored, missing = values.dtype.kind, self.notation.missing
+        if stored in "iufbm" and kind != "date":
+            values = values.dt.total_seconds() if stored == "m" else values
             return values.to_numpy(dtype=float, na_value=np.nan)
-        if values.dtype.kind == "m" and kind != "date":
-            return values.dt.total_seconds().to_numpy()
-        if values.dtype.kind == "M" and kind != "number":
+        if stored == "M" and kind != "number":
             return pd.to_datetime(values, utc=True).dt.tz_localize(None).to_numpy("M8[us]")
-        if values.dtype.kind == "c":
+        if stored == "c":
             raise InputError(f"Complex data not supported: column {values.name!r}.")
-        text = values.astype("str")
-        if kind is None and _is_plainly_words(text):
+        cells = pa.array(text := values.astype("str"))
+        if kind != "date" and (read := numbers.plain_numbers(cells, self.marks)) is not None:
+            return read
+        if (
+            kind != "number"
+            and not missing
+            and (read := numbers.cast(cells, "timestamp[us]")) is not None
+        ):
+            return read
+        if not kind and _is_plainly_words(text):
             return None
-        if kind != "date" and (numbers := plain_numbers(text, self.marks)) is not None:
-            return numbers
-        if kind != "number" and not self.missing and (dates := iso_dates(text)) is not None:
-            return dates
-
         # The rest is slow, so it sees each distinct text once, under the row of its first use.
         codes, _ = pd.factorize(text, use_na_sentinel=False)
         first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-        distinct = text.iloc[first].fillna("")
-        distinct = distinct.str.normalize("NFKC").str.replace(r"[\s\p{C}]+", " ", regex=True)
-        distinct = distinct.str.strip()
-        gaps = [*GAPS_AMONG_NUMBERS, *map(fold, self.missing), *map(str.lower, self.missing)]
+        distinct = text.iloc[first].fillna("").str.normalize("NFKC")
+        distinct = distinct.str.replace(r"[\s\p{C}]+", " ", regex=True).str.strip()
+        gaps = [*GAPS_AMONG_NUMBERS, *map(fold, missing), *map(str.lower, missing)]
         filled = ~distinct.str.lower().isin(gaps).to_numpy()
-        read = self._read(distinct[filled], np.bincount(codes)[filled], kind, order)
-        if read is None:
+        if (read := self._read(distinct[filled], np.bincount(codes)[filled], kind)) is None:
             return None
         result = np.full(len(distinct), None, dtype=read.dtype)
         result[filled] = read
         return result[codes]
 
-    def _read(
-        self, text: pd.Series, counts: Array, kind: str | None, order: str | None
-    ) -> Array | None:
+    def _read(self, text: pd.Series, counts: Array, kind: str) -> Array | None:
         """Distinct texts, which occur `counts` times, as numbers or dates. None for labels."""
         if text.empty:
             return np.array([], dtype="M8[us]" if kind == "date" else float)
-        name = str(text.name)
+        may_be_text = not kind and is_named_as_no_input(str(text.name))
         if kind != "date":
-            digits, units = split_units(text)
-            known = (units.notna() | ~np.isnan(clock_seconds(text))).to_numpy()
+            (digits, units), seconds = numbers.split_units(text), numbers.clock_seconds(text)
+            known = (units.notna() | ~np.isnan(seconds)).to_numpy()
             # 12 kg and 1.5kg are quantities for certain, but 12A may be a seat.
             certain = known & ~text.str.fullmatch(r"\d+\pL[^ ]*").to_numpy()
             certain |= text.str.contains(r"\d ?(?:±|\+/-) ?\d").to_numpy()
-            one_unit = units.notna().all() and units.nunique() == 1
-            if kind or one_unit or _prevails(certain, counts):
-                numbers, note = self._numbers(text, digits, units, learning=kind is None)
-                if not np.isnan(numbers).any():
-                    self.notes += [note] if note else []
-                    return numbers
-                if kind or not (is_named_as_no_input(name) or _are_codes(text, known, units)):
-                    raise _stray(text, int(np.isnan(numbers).argmax()), "number", not kind)
-                self.notes.append(f"Column {name!r} mixes numbers and words, so it is text.")
+            if kind or (units.notna().all() and units.nunique() == 1) or _prevails(certain, counts):
+                is_clock = np.mean(~np.isnan(seconds)) > 0.5
+                read = (
+                    self._times(text, seconds, kind)
+                    if is_clock
+                    else self._numbers(text, digits, units, kind)
+                )
+                if not np.isnan(read).any():
+                    return read
+                if kind or not (may_be_text or _are_codes(text, known, units)):
+                    raise _stray(text, np.isnan(read), "number", not kind)
+                self.notes.append(f"Column {text.name!r} mixes numbers and words, so it is text.")
                 return None
-        dates, order = read_dates(text, order)
-        unread = np.isnat(dates)
-        if not unread.any():
-            self.date_orders |= {order} if order else set()
+        dates, order = read_dates(text, self.notation.date_order)
+        if not (unread := np.isnat(dates)).any():
+            self.notation = replace(self.notation, date_order=self.notation.date_order or order)
             return dates
-        if kind or (_prevails(~unread, counts) and not is_named_as_no_input(name)):
-            raise _stray(text, int(unread.argmax()), "date", not kind)
+        if kind or (_prevails(~unread, counts) and not may_be_text):
+            raise _stray(text, unread, "date", not kind)
         return None
 
-    def _numbers(
-        self, text: pd.Series, digits: pd.Series, units: pd.Series, learning: bool
-    ) -> tuple[Array, str | None]:
+    def _times(self, text: pd.Series, seconds: Array, kind: str) -> Array:
+        """59:30 beside 1:00:05 may be minutes or hours, so a column keeps to one form."""
+        forms = text.str.count(":").map({1: "h:mm", 2: "h:mm:ss"})
+        form = self.notation.units.setdefault(str(text.name), "" if kind else forms.mode().iloc[0])
+        self.notes.append(f"Column {text.name!r} holds times, read as seconds.")
+        return np.where((forms == form) | bool(kind and "h:mm" in form), seconds, np.nan)
+
+    def _numbers(self, text: pd.Series, digits: pd.Series, units: pd.Series, kind: str) -> Array:
         """NaN for each cell that is no number, or whose unit is not the column's."""
-        name, seconds = str(text.name), clock_seconds(text)
-        if np.mean(~np.isnan(seconds)) > 0.5:
-            # 59:30 beside 1:00:05 may be minutes or hours, so a column keeps to one form.
-            forms = text.str.count(":").map({1: "h:mm", 2: "h:mm:ss"})
-            form = self.units.setdefault(name, forms.mode().iloc[0] if learning else "")
-            fits = (forms == form) | (form.startswith("h:mm") and not learning)
-            return np.where(fits, seconds, np.nan), f"Column {name!r} holds times, read as seconds."
-        unit = next(iter(units.mode()), "") if learning else self.units.get(name, "")
-        # A bare 5 among percentages could be 5% or 500%.
-        fits = units.isin([unit] if unit == "%" else [unit, ""])
-        numbers, note = read_numbers(digits.where(fits).rename(name), self.marks)
-        if unit and not np.isnan(numbers).any():
-            self.units[name] = unit
-            note = note or f"Column {name!r} holds numbers in {unit}."
-        if not learning:
-            truth = text.str.lower().map({"true": 1.0, "false": 0.0}).to_numpy(dtype=float)
-            numbers = np.where(np.isnan(truth), numbers, truth)
-        return numbers / (100 if unit == "%" else 1), note
+        name, known = str(text.name), self.notation.units
+        unit = known.get(name, "") if kind else next(iter(units.mode()), "")
+        read = numbers.read_numbers(digits.rename(name), self.marks, self.notes)
+        # A bare 5 among percentages may be 5% or 500%. Only a model's training range can tell.
+        is_percent, fits = (units == "%").to_numpy(), units.isin([unit, "" if unit != "%" else "%"])
+        read, other = np.where(is_percent, [read / 100, read], [read, read / 100])
+        if name in self.notation.ranges and unit in ("", "%"):
+            middle = np.mean(self.notation.ranges[name])
+            fits |= (
+                units.isin(["", "%"]) & (abs(read - middle) <= abs(other - middle)) & (middle < 2)
+            )
+        if unit and fits.all():
+            known[name] = unit
+            self.notes.append(f"Column {name!r} holds numbers in {unit}.")
+        truth = text.str.lower().map({"true": 1.0, "false": 0.0} if kind else {})
+        return np.where(fits, read, truth.to_numpy(dtype=float))
 
 
 def _is_plainly_words(text: pd.Series) -> bool:
@@ -209,14 +193,13 @@ def _are_codes(text: pd.Series, is_number: Array, units: pd.Series) -> bool:
     return bool(many_words or few_counts)
 
 
-def _stray(values: pd.Series, position: int, expected: str, may_be_labels: bool) -> InputError:
-    word = str(values.iloc[position])[:60]
-    other = " If the column holds categories, name it in data.categorical." * may_be_labels
+def _stray(values: pd.Series, wrong: Array, expected: str, may_be_labels: bool) -> InputError:
+    """A cell with a digit in it may be a measurement, which a missing marker would discard."""
+    word = str(values.iloc[position := int(wrong.argmax())])[:60]
+    advice = f"Correct it or, if it marks a missing value, set data.missing={word!r}."
+    if re.match(r"[^#]*\d", word):
+        advice = "Write it as the others are written, without any other mark or unit."
+    advice += " If the column holds categories, name it in data.categorical." * may_be_labels
     return InputError(
-        f"{cell(values, position)}, which is not a {expected} like the rest of the column. Correct "
-        f"it or, if it marks a missing value, set data.missing={word!r}.{other}"
+        f"{cell(values, position)}, which is not a {expected} like the rest. {advice}"
     )
-
-
-def _only(found: set[str]) -> str | None:
-    return next(iter(found)) if len(found) == 1 else None

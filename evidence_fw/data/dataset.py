@@ -1,29 +1,28 @@
 """From the `data.*` settings to training and held-out rows."""
 
 import hashlib
-from dataclasses import asdict, dataclass, field
+import zlib
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from evidence_fw.arrays import Array
-from evidence_fw.copies import copies, has_equal_rows
 from evidence_fw.data import splits
 from evidence_fw.data.binary import table_from_code
+from evidence_fw.data.cells import Notation
 from evidence_fw.data.examples import example_table
-from evidence_fw.data.features import as_numbers, kind_of
+from evidence_fw.data.features import kind_of
 from evidence_fw.data.names import counted, listing, positions
-from evidence_fw.data.notation import Notation
 from evidence_fw.data.readers import about_file, read_table
 from evidence_fw.data.screening import reason_to_leave_out
-from evidence_fw.data.selection import Roles, Rows, choose_columns, task_of
+from evidence_fw.data.selection import choose_columns, task_of, typed_rows
 from evidence_fw.data.settings import DataSettings
-from evidence_fw.data.table import Table, text_buffers
+from evidence_fw.data.table import Table
 from evidence_fw.errors import InputError
-
-__all__ = ["DataSettings", "Dataset", "load_dataset"]
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,8 @@ class Dataset:
     notes: list[str]
     hash: str
     split_hash: str
-    train_extras: dict[str, Array] = field(default_factory=dict)
-    test_extras: dict[str, Array] = field(default_factory=dict)
+    train_extras: dict[str, Array]
+    test_extras: dict[str, Array]
 
 
 def load_dataset(
@@ -64,54 +63,39 @@ def load_dataset(
     source, tables = _first_table(settings, table)
     with about_file(source):
         roles, kinds = choose_columns(tables[0], settings)
-        rows = Rows.of(tables[0], roles, kinds, Notation(decimal=tables[0].decimal), settings)
+        rows = typed_rows(tables[0], roles, kinds, Notation(), settings)
         task = task_of(rows, targets := roles["target"], settings.task, can_classify)
     reasons = {name: reason_to_leave_out(name, rows.frame[name]) for name in roles["inputs"]}
     left_out = {name: why for name, why in reasons.items() if why and not settings.inputs}
-    notes = list(rows.notes)
-
+    train, test, notes = rows, rows, rows.notes
     if settings.test_path:
         tables.append(read_table(settings.test_path, settings, list(rows.frame)))
+        kinds = {name: kind_of(values) for name, values in rows.frame.items()}
         with about_file(settings.test_path):
-            kinds = {name: kind_of(values) for name, values in rows.frame.items()}
-            test = Rows.of(tables[1], roles, kinds, rows.notation, settings, "data.test_path")
-        train = rows
+            test = typed_rows(tables[1], roles, kinds, rows.notation, settings)
         notes += [f"{Path(settings.test_path).name}: {note}" for note in test.notes]
     else:
-        used = roles | {"inputs": [name for name in roles["inputs"] if name not in left_out]}
-        train, test = (rows[mask] for mask in _split(rows.frame, used, task, settings, fold, notes))
+        if (by := roles["time"] + roles["group"]) and (fold is not None or settings.test_fraction):
+            sides = splits.by_column(rows.frame[by[0]], settings, fold)
+        else:
+            inputs = rows.frame[[name for name in roles["inputs"] if name not in left_out]]
+            classes = rows.frame[targets[0]] if task == "classification" else None
+            sides = splits.by_rows(inputs, classes, settings, fold)
+        train, test = rows.part(sides == 0), rows.part(sides == 1)
     if len(train.frame) < 2:
-        raise InputError(
-            f"A fit needs at least 2 rows, and {Path(source).name} leaves {len(train.frame)} to "
-            "train on (see data.test_fraction)."
-        )
+        raise InputError(f"A fit needs at least 2 rows, and {len(train.frame)} are left to train.")
 
     y_train, y_test = (part.frame[targets].squeeze(axis=1) for part in (train, test))
     if task == "classification":
-        if y_train.dtype.kind == "f":
-            y_train, y_test = (y.astype("str").str.removesuffix(".0") for y in (y_train, y_test))
-            notes.append("The target holds only 0 and 1, so they are classes (see data.task).")
-        y_train = y_train.astype("str")
-        y_test, class_notes = _in_training_spelling(y_test.astype("str"), y_train)
-        notes += class_notes
-    X_train = train.frame[roles["inputs"]]
+        y_train, y_test = _class_labels(y_train, y_test, notes)
+    X_train, X_test = (part.frame[roles["inputs"]] for part in (train, test))
     X_train.attrs = {"notation": asdict(rows.notation), "left_out": left_out}
+    numbers = X_train.index.to_numpy(np.int64), X_test.index.to_numpy(np.int64)
+    X_test, y_test = (X_test, y_test) if len(y_test) else (None, None)
     measured = [f"{key}={roles[key]}" for key in ("error", "censored", "weight") if roles[key]]
-    return Dataset(
-        name=Path(source).stem,
-        task=task,
-        X_train=X_train,
-        y_train=y_train,
-        X_test=test.frame[roles["inputs"]] if len(y_test) else None,
-        y_test=y_test if len(y_test) else None,
-        train_rows=y_train.index.to_numpy(dtype=np.int64),
-        test_rows=y_test.index.to_numpy(dtype=np.int64),
-        notes=notes,
-        hash=_content_hash(tables, [task, *targets, *measured]),
-        split_hash=_split_hash(tables, y_train.index, y_test.index),
-        train_extras=train.extras,
-        test_extras=test.extras,
-    )
+    hashes = _content_hash(tables, [task, *targets, *measured]), _split_hash(tables, *numbers)
+    name, extras = Path(source).stem, (train.extras, test.extras)
+    return Dataset(name, task, X_train, y_train, X_test, y_test, *numbers, notes, *hashes, *extras)
 
 
 def _first_table(settings: DataSettings, generated: Any) -> tuple[str, list[Table]]:
@@ -119,9 +103,7 @@ def _first_table(settings: DataSettings, generated: Any) -> tuple[str, list[Tabl
         return "generated", [table_from_code(generated)]
     if settings.path:
         wanted = settings.names("target") + settings.names("inputs")
-        codes = settings.names("categorical") + settings.names("group") + settings.names("censored")
-        codes += settings.names("target") * (settings.task == "classification")
-        return str(settings.path), [read_table(settings.path, settings, wanted, codes)]
+        return str(settings.path), [read_table(settings.path, settings, wanted)]
     if settings.example is None:
         raise InputError("There is no data. Set data.path to a table, or data.example.")
     frame = example_table(settings.example, settings.size, settings.noise)
@@ -129,72 +111,44 @@ def _first_table(settings: DataSettings, generated: Any) -> tuple[str, list[Tabl
     return settings.example, [Table(frame.set_axis(frame.index + 1), targets=targets)]
 
 
-def _split(
-    frame: pd.DataFrame,
-    roles: Roles,
-    task: str,
-    settings: DataSettings,
-    fold: int | None,
-    notes: list[str],
-) -> tuple[Array, Array]:
-    """Masks of the training and the held-out rows."""
-    if fold is None and not settings.test_fraction:
-        held_out = np.zeros(len(frame), dtype=bool)
-    elif roles["time"]:
-        return splits.in_time(frame[roles["time"][0]], settings, fold)
-    elif roles["group"]:
-        held_out = splits.whole_groups(frame[roles["group"][0]], settings, fold)
-    else:
-        units = _copies(frame, roles["inputs"])
-        if n := len(units) - 1 - int(units.max()):
-            notes.append(f"Copies of other rows ({n:,}) stay on their side of the split.")
-        classes = frame[roles["target"][0]].factorize()[0] if task == "classification" else None
-        held_out = splits.at_random(units, classes, settings, fold)
-    return ~held_out, held_out
-
-
-def _copies(frame: pd.DataFrame, inputs: list[str]) -> Array:
-    columns = sorted((frame[name] for name in inputs), key=lambda values: values.dtype.kind != "f")
-    # A few columns usually tell all rows apart, which spares putting all of them in one array.
-    if not columns or (columns[4:] and not has_equal_rows(_stacked(columns[:4]))):
-        return np.arange(len(frame))
-    return copies(_stacked(columns))
-
-
-def _stacked(columns: list[pd.Series]) -> Array:
-    coded = [as_numbers(c) if c.dtype.kind in "fM" else c.factorize()[0] for c in columns]
-    return np.array(coded, dtype=float).T
-
-
-def _in_training_spelling(labels: pd.Series, training: pd.Series) -> tuple[pd.Series, list[str]]:
-    known, found = list(training.unique()), list(labels.unique())
+def _class_labels(train: pd.Series, test: pd.Series, notes: list[str]) -> tuple[pd.Series, ...]:
+    """As text, with the held-out ones in their training spelling."""
+    if train.dtype.kind == "f":
+        train, test = train.astype(int), test.astype("str").str.removesuffix(".0")
+        notes.append("The target holds only 0 and 1, so they are classes (see data.task).")
+    known, found = train.astype("str").unique(), test.astype("str").unique()
     indices = dict(zip(found, positions(found, known), strict=True))
-    labels = labels.replace({label: known[i] for label, i in indices.items() if i >= 0})
-    unseen = [label for label, index in indices.items() if index < 0]
-    note = (
-        f"No training row has the class {listing(unseen)}, so the model must be wrong on "
-        f"{counted(int(labels.isin(unseen).sum()), 'held-out row')}."
-    )
-    return labels, [note] * bool(unseen)
+    test = test.astype("str").replace({label: known[i] for label, i in indices.items() if i >= 0})
+    if unseen := [label for label, index in indices.items() if index < 0]:
+        rows = counted(int(test.isin(unseen).sum()), "held-out row")
+        notes.append(f"No training row has the class {listing(unseen)}, so {rows} must be wrong.")
+    return train.astype("str"), test
 
 
 def _content_hash(tables: list[Table], choices: list[str]) -> str:
     """Independent of line ends, encoding, delimiter and titles, which are gone by now."""
     digest = hashlib.sha256(repr(choices).encode())
+    is_large = sum(table.frame.size for table in tables) > 2_000_000
     for name, values in (column for table in tables for column in table.frame.items()):
         digest.update(repr(name).encode())
         if values.dtype.kind in "iuf":
             digest.update(np.ascontiguousarray(values.to_numpy(float, na_value=np.nan)).data)
             continue
-        lengths = hashlib.sha256()
-        for characters, cell_lengths in text_buffers(values):
-            digest.update(characters.data)
-            lengths.update(cell_lengths.astype(np.uint16).data)
-        digest.update(lengths.digest())
+        lengths, checksum = hashlib.sha256(), 0
+        # Arrow's buffers hold a column's text in one piece, so no cell need be visited.
+        for chunk in pa.table([values.astype("str")], ["text"])[0].chunks:
+            _, offsets, text = chunk.buffers()
+            ends = np.frombuffer(offsets, np.int64)[chunk.offset :][: len(chunk) + 1]
+            if is_large:  # several times quicker, and enough to notice an edit
+                checksum = zlib.crc32(text[ends[0] : ends[-1]], checksum)
+            else:
+                digest.update(text[ends[0] : ends[-1]])
+            lengths.update(np.diff(ends.astype(np.uint16)).data)
+        digest.update(lengths.digest() + str(checksum).encode() * is_large)
     return digest.hexdigest()
 
 
-def _split_hash(tables: list[Table], train: pd.Index, test: pd.Index) -> str:
+def _split_hash(tables: list[Table], train: Array, test: Array) -> str:
     """Of the rows' places in their tables, which a title above them does not move."""
     digest = hashlib.sha256()
     for table, rows in (tables[0], train), (tables[-1], test):

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from evidence_fw.arrays import Array
-from evidence_fw.data.notation import AmbiguousDatesError, cell
-from evidence_fw.data.numbers import extract, try_cast
+from evidence_fw.data.names import cell
+from evidence_fw.data.numbers import extract
 from evidence_fw.errors import InputError
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -29,9 +28,10 @@ _TIME = (
 _NO_DATE = np.datetime64("NaT", "us")
 
 
-def iso_dates(text: pd.Series) -> Array | None:
-    """The quick way: the column's dates if all are like 2024-01-31 12:00, else None."""
-    return try_cast(pa.array(text), pa.timestamp("us"))
+def shown_order(text: pd.Series) -> str | None:
+    """The order of day and month, if these cells prove one and not the other."""
+    parts = extract(text, r"^\s*(?P<a>\d\d?)[-/.] ?(?P<b>\d\d?)[-/.] ?\d{4}").astype(float)
+    return {(True, False): "dmy", (False, True): "mdy"}.get(tuple(parts.max() > 12))
 
 
 def read_dates(text: pd.Series, order: str | None) -> tuple[Array, str | None]:
@@ -66,7 +66,7 @@ def _choose_order(text: pd.Series, readings: dict[str, Array], preferred: str | 
     differ = np.flatnonzero(valid[orders[0]] & (readings[orders[0]] != readings[orders[-1]]))
     if len(differ) and most > len(text) / 4:
         meanings = (f"{o} ({readings[o][differ[0]].astype('M8[D]')})" for o in orders)
-        raise AmbiguousDatesError(
+        raise InputError(
             f"{cell(text, differ[0])}, and no date in the table shows the order of day and month. "
             f"Set data.date_order to {' or '.join(meanings)}."
         )

@@ -1,164 +1,158 @@
-"""Text files as grids of cells: CSV, TSV, whitespace tables, and Netlab's data format."""
+"""Text files as grids of cells: CSV, TSV, whitespace tables, ARFF, and Netlab's data format."""
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
+from itertools import zip_longest
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 import chardet
-import clevercsv
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
+from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, read_csv
 
-from evidence_fw.data.bulk import read_rest
 from evidence_fw.data.layout import find_table
 from evidence_fw.data.limits import check_memory, check_shape
 from evidence_fw.data.names import fold
+from evidence_fw.data.numbers import NUMBER
 from evidence_fw.data.settings import DataSettings
 from evidence_fw.data.table import Table, numbered_names
 from evidence_fw.errors import InputError
 
 # Among all encodings, one µ in a table of digits passes for Chinese or Thai.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
-_NETLAB = re.compile(rb"\s*nin\s+(\d+)\s+nout\s+(\d+)\s+ndata\s+(\d+)\s")
-_HEAD_BYTES, _START_LINES = 2**20, 200
-LARGE_BYTES = 2**23
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
+_ATTRIBUTE = re.compile(r"""(?im)^\s*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\{?)""")
+_ONE_COLUMN = "\x1f"  # a delimiter that no text holds
+_BLOCK = 2**20
+Bytes = bytes | bytearray | mmap
 
 
-def read_delimited(
-    path: Path, settings: DataSettings, wanted: Sequence[str], as_text: Sequence[str] | None
-) -> Table:
-    size = path.stat().st_size
-    check_memory(4 * size)
-    if size > LARGE_BYTES and as_text is not None and settings.encoding is None:
-        with path.open("rb") as file, suppress(InputError):
-            start = b"".join(file.readline(_HEAD_BYTES) for _ in range(_START_LINES))
-            table = _parse(start, settings, wanted)
-            if not table.targets and (whole := read_rest(path, table, len(start), as_text)):
-                return whole
-    with pa.input_stream(path) as stream:
-        return _parse(stream.read(), settings, wanted)
-
-
-def _parse(data: bytes, settings: DataSettings, wanted: Sequence[str]) -> Table:
-    data, notes = _as_utf8(data, settings.encoding)
-    if sizes := _NETLAB.match(data):
+def read_delimited(path: Path, settings: DataSettings, wanted: Sequence[str]) -> Table:
+    head = pa.input_stream(path).read(8 * _BLOCK)
+    found = chardet.detect(head, max_bytes=8 * _BLOCK, include_encodings=_ENCODINGS)["encoding"]
+    encoding = settings.encoding or str(found).replace("ascii", "utf-8")
+    data, n_lines = _contents(path, encoding)
+    if sizes := re.match(rb"\s*nin\s+(\d+)\s+nout\s+(\d+)\s+ndata\s+(\d+)\s", data):
         return _read_netlab(data[sizes.end() :], *map(int, sizes.groups()))
-    n_lines = data.count(b"\n")
-    check_shape(n_lines - 1, 0)
-    delimiter = settings.delimiter_character or _sniff(data, wanted)
-    if delimiter == " ":
-        data = b"\n".join(b" ".join(line.split()) for line in data.splitlines())
-        data = re.sub(rb"(?m)^[#%] ", b"#", data)  # a comment's mark is no cell
-    elif b'"' in data:  # a quote opens a cell even after a space
-        data = re.sub(re.escape(delimiter).encode() + rb' +"(?!")', f'{delimiter}"'.encode(), data)
-    grid = _split(data, delimiter)
-    if len(grid) < n_lines:
-        _refuse_open_quotes(grid, delimiter)
-    table = find_table(grid, settings.header_row, wanted)
-    return replace(table, notes=notes + table.notes, delimiter=delimiter)
+    if ".arff" in path.name.lower():
+        return _read_arff(data, n_lines, settings)
+    delimiter = settings.delimiter_character or _delimiter(_head(data), wanted)
+    table = find_table(_split(data, n_lines, delimiter), settings, wanted)
+    if encoding == "Windows-1252":
+        table.notes.append("It is read as Windows-1252; if names look wrong, set data.encoding.")
+    return replace(table, delimiter=delimiter)
 
 
-def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
-    found = encoding or chardet.detect(
-        data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS
-    ).get("encoding")
-    try:
-        text = data.decode(found or "utf-8")
-    except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f"This is not text in the encoding {found or 'utf-8'} ({error}). If it is a table, "
-            "name its encoding, as in data.encoding=shift_jis."
-        ) from error
-    guessed = not encoding and "1252" in str(found) and not text.isascii()
-    notes = ["The text is read as Windows-1252; if names look wrong, set data.encoding."]
-    return data if text.isascii() and len(text) == len(data) else text.encode(), notes * guessed
+def _contents(path: Path, encoding: str) -> tuple[Bytes, int]:
+    """As UTF-8, and its number of lines. The start shows if a compressed file holds too much."""
+    codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
+    file, copy, n_lines = pa.OSFile(str(path)), bytearray(), 0
+    is_ready = not codec and encoding == "utf-8" and file.size() > _BLOCK  # so it needs no copy
+    with pa.transcoding_input_stream(pa.input_stream(file, codec), encoding, "utf-8") as stream:
+        for index, block in enumerate(iter(lambda: stream.read(_BLOCK), b"")):
+            copy += b"" if is_ready else block
+            line_end = b"\n" if b"\n" in block else b"\r"
+            n_lines += int(np.count_nonzero(np.frombuffer(block, "u1") == ord(line_end)))
+            at_least = max(1, file.size() / file.tell() / 2)
+            check_shape(int(at_least * n_lines) - 1, 0)
+            if index % 32 == 1:
+                check_memory(3 * at_least * index * _BLOCK)
+        return mmap(file.fileno(), 0, access=ACCESS_READ) if is_ready else copy, n_lines
 
 
-def _head(data: bytes, n_lines: int) -> list[str]:
-    return [line.decode(errors="ignore") for line in data[:_HEAD_BYTES].splitlines()[:n_lines]]
+def _head(data: Bytes) -> str:
+    return b"\n".join(data[:_BLOCK].splitlines()[:1000]).decode(errors="ignore")
 
 
-def _sniff(data: bytes, wanted: Sequence[str]) -> str:
-    """The delimiter. For a single column it is one that text does not hold."""
-    lines = _head(data, 100)
-    one_column = "\x1f"
-    if len(wanted) == 1 and lines and fold(lines[0]) == fold(wanted[0]) and _is_lone(lines):
-        return one_column
-    sample = "\n".join(line[:2000] for line in lines if not line.startswith(("#", "% ")))
-    dialect = clevercsv.Sniffer().sniff(sample.replace("\0", ""), delimiters=list(",;\t| "))
-    if dialect is None:
-        raise InputError("The delimiter is unclear. Name it, as in data.delimiter=semicolon.")
-    return dialect.delimiter or one_column
+def _delimiter(head: str, wanted: Sequence[str]) -> str:
+    """The one that splits most lines into equally many clean cells. Numbers are the cleanest."""
+    lines = re.sub(r'(?<![^\n,;\t| ])"(?:[^"]|"")*"', "text", head).split("\n")
+    lines = [line for line in lines if line.strip() and line[0] not in "#%"] or lines
+    is_lone = [*map(fold, wanted)] == [fold(head.partition("\n")[0].strip('"'))]
+    weights = dict.fromkeys("\t;|,", 1.0) | {" ": 0.8, _ONE_COLUMN: 1 if is_lone else 0.4}
+    scores: dict[tuple[str, int], float] = defaultdict(float)
+    for delimiter, weight in weights.items():
+        for line in lines[:: 1 + len(lines) // 50]:
+            cells = line.split(delimiter.strip(" ") or None)
+            if len(cells) > 1 or delimiter == _ONE_COLUMN:
+                words = [c for c in cells[:20] if not re.fullmatch(NUMBER, c.strip()[:50])]
+                dirt = sum(0.9 if re.search(r"[\t;|,]", word) else 0.4 for word in words)
+                scores[delimiter, len(cells)] += weight * (1 - dirt / len(cells[:20]))
+    return max(scores, key=scores.__getitem__)[0]
 
 
-def _is_lone(lines: list[str]) -> bool:
-    """Whether the first line is the header of one column, and no title above a wider one."""
-    return not any(fold(lines[0]) in fold(line) for line in lines[1:])
-
-
-def _split(data: bytes, delimiter: str) -> pd.DataFrame:
+def _split(data: Bytes, n_lines: int, delimiter: str, quote: str = '"') -> pd.DataFrame:
     """Every row of the file as text. Cells beyond the end of a short row are NaN."""
-    lengths = Counter(map(len, csv.reader(_head(data, 1000), delimiter=delimiter)))
-    width = max(lengths, key=lambda length: length * lengths[length], default=1) or 1
-    check_shape(0, width)
-    names = list(map(str, range(width)))
+    if delimiter == " ":  # runs of spaces count once; a comment's mark and quotes make no cell
+        data = b"\n".join(map(b" ".join, map(bytes.split, [b"", *bytes(data).splitlines()])))
+        data = re.sub(rb"\n[#%] ?(.*)", lambda m: b"\n#" + m[1].replace(b'"', b""), data)[1:]
+    elif data.find(f" {quote}".encode(), 0, data.rfind(quote.encode()) + 1) >= 0:
+        # A quote opens a cell even after a space.
+        spaced = f"{re.escape(delimiter)} +{quote}(?!{quote})"
+        data = re.sub(spaced.encode(), (delimiter + quote).encode(), data)
+    dialect: dict = {"delimiter": delimiter, "quotechar": quote}
+    lengths = Counter(map(len, csv.reader(_head(data).split("\n"), **dialect)))
+    check_shape(0, width := max(lengths, key=lambda n: n * lengths[n]) or 1)
     # Arrow takes the rows of the usual width, and hands back titles and other odd rows.
     odd: dict[int, list[str]] = {}
 
-    def keep_odd(row: pyarrow.csv.InvalidRow) -> str:
-        odd[row.number] = next(csv.reader([row.text], delimiter=delimiter))
+    def keep_odd(row: InvalidRow) -> str:
+        odd[row.number] = next(csv.reader([row.text], **dialect))
         return "skip"
 
-    grid = pyarrow.csv.read_csv(
-        pa.BufferReader(data or b"\n"),
-        pyarrow.csv.ReadOptions(use_threads=False, column_names=names, block_size=2**24),
-        pyarrow.csv.ParseOptions(
-            delimiter=delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=keep_odd,
-        ),
-        pyarrow.csv.ConvertOptions(
-            check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
-        ),
-    ).to_pandas()
+    names, block = numbered_names("", width), _BLOCK + 2**15 * width
+    reading = ReadOptions(use_threads=False, column_names=names, block_size=block)
+    parsing = ParseOptions(delimiter=delimiter, quote_char=quote, invalid_row_handler=keep_odd)
+    parsing.newlines_in_values, parsing.ignore_empty_lines = True, False
+    as_text = ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()))
+    grid = read_csv(pa.BufferReader(data or b"\n"), reading, parsing, as_text).to_pandas()
     grid.columns = range(width)
     grid.index = np.delete(np.arange(1, len(grid) + len(odd) + 1), [number - 1 for number in odd])
     if odd:
-        check_shape(0, longest := max(map(len, odd.values())))
-        padded = [[*row, *[None] * (longest - len(row))] for row in odd.values()]
-        grid = pd.concat([pd.DataFrame(padded, list(odd), dtype="str"), grid]).sort_index()
+        check_shape(len(grid) + len(odd), max(map(len, odd.values())))
+        rest = pd.DataFrame(dict(enumerate(zip_longest(*odd.values()))), list(odd), dtype="str")
+        above = rest.index < grid.index.min()
+        grid = pd.concat([rest[above], grid, rest[~above]]).sort_index()
+    if len(grid) < n_lines:
+        _refuse_open_quotes(grid, delimiter, width)
     return grid
 
 
-def _refuse_open_quotes(grid: pd.DataFrame, delimiter: str) -> None:
-    """A quote that is never closed swallows the rows after it into one cell."""
-    n_cells = min(max(grid.shape[1] - 1, 3), 50)
-    whole_rows = rf"(?s)\n(?:.*{re.escape(delimiter)}){{{n_cells}}}"
+def _refuse_open_quotes(grid: pd.DataFrame, delimiter: str, width: int) -> None:
+    """A quote that is never closed swallows the records after it into one cell."""
     for _, cells in grid.items():
-        if delimiter != " " and (swallowed := cells.str.contains(whole_rows)).any():
-            raise InputError(
-                f'Row {swallowed.idxmax()} opens a quote (") that runs over the rows after it. '
-                "Close or remove the quote."
-            )
+        for number, text in cells[cells.str.contains("\n", regex=False)].items():
+            rows = [line.split(delimiter) for line in text.splitlines()[1:100]]
+            whole = [row for row in rows if len(row) == width > 1]
+            if len(whole) > 4 or any(re.fullmatch(NUMBER, c) for row in whole for c in row):
+                raise InputError(f"Row {number} opens a quote that runs over the rows after it.")
 
 
-def _read_netlab(data: bytes, n_inputs: int, n_targets: int, n_rows: int) -> Table:
-    check_shape(n_rows, n_inputs + n_targets)
-    cells = data.decode().split()
-    if len(cells) != n_rows * (n_inputs + n_targets):
-        raise InputError(
-            f"The header promises {n_rows} rows (ndata) of {n_inputs + n_targets} numbers "
-            f"(nin and nout), but the file holds {len(cells)} numbers."
-        )
+def _read_arff(data: Bytes, n_lines: int, settings: DataSettings) -> Table:
+    """The last attribute is the target unless another is named. Nominal ones are categories."""
+    head, rows, *_ = *re.split(rb"(?im)^[ \t]*@data[ \t]*", data, maxsplit=1), b""
+    nominal = {name.strip("'\""): bool(brace) for name, brace in _ATTRIBUTE.findall(head.decode())}
+    if not rows or not nominal or re.search(rb"\n *\{", rows):
+        raise InputError("ARFF needs @attribute lines, then @data with rows that are not sparse.")
+    rows = re.sub(rb"\n[ \t]*%.*", b"\n", rows).replace(rb"\'", b"''")
+    delimiter, quote = "," if b"," in rows else " ", "'" if b"'" in rows else '"'
+    header = "\n" * head.count(b"\n") + delimiter.join(numbered_names("a", len(nominal)))
+    grid = _split(header.encode() + rows, n_lines, delimiter, quote)
+    table = find_table(grid, replace(settings, header_row=header.count("\n") + 1), ())
+    frame = table.frame.set_axis(list(nominal), axis=1)
+    for name in filter(nominal.get, nominal):
+        frame[name] = frame[name].mask(frame[name].str.strip() == "?").astype("category")
+    return Table(frame, table.notes, (frame.columns[-1],), ",")
+
+
+def _read_netlab(data: Bytes, n_inputs: int, n_targets: int, n_rows: int) -> Table:
+    check_shape(n_rows, width := n_inputs + n_targets)
+    if (cells := np.array(bytes(data).decode().split(), object)).size != n_rows * width:
+        raise InputError(f"It promises {n_rows} rows of {width} numbers, but holds {cells.size}.")
     targets = ["t"] if n_targets == 1 else numbered_names("t", n_targets)
-    names = numbered_names("x", n_inputs) + targets
-    rows = np.array(cells, dtype=object).reshape(n_rows, len(names))
-    frame = pd.DataFrame(rows, range(4, n_rows + 4), names, dtype="str")
-    return Table(frame, targets=tuple(targets), delimiter=" ")
+    rows, names = cells.reshape(-1, width), numbered_names("x", n_inputs) + targets
+    return Table(pd.DataFrame(rows, range(4, n_rows + 4), names, "str"), [], tuple(targets), " ")

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,33 +10,22 @@ import pandas as pd
 import xarray as xr
 
 from evidence_fw.arrays import Array
-from evidence_fw.data.cells import type_columns
+from evidence_fw.data.cells import Notation, Typist
 from evidence_fw.data.features import Category, Quantity, Values
 from evidence_fw.data.limits import MAX_CATEGORIES, check_memory
 from evidence_fw.data.names import find_columns, listing
-from evidence_fw.data.notation import Notation
 from evidence_fw.errors import InputError
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """Turns input columns into finite, unscaled features.
+    """Turns input columns into finite, unscaled features."""
 
-    Attributes
-    ----------
-    columns : every input column given, in order. An array's are named x0, x1...
-    inputs : how each column in use is encoded.
-    left_out : why each other column is not used.
-    notation : how the training table wrote numbers, dates and gaps. It settles what new text,
-        such as a single 01/02/2024, leaves open.
-    named : whether the training columns had names. If not, new columns are taken by position.
-    """
-
-    columns: tuple[str, ...]
-    inputs: dict[str, Quantity | Category]
-    left_out: dict[str, str]
-    notation: Notation
-    named: bool
+    columns: tuple[str, ...]  # all that were given, in order; an array's are x0, x1...
+    inputs: dict[str, Quantity | Category]  # how each column in use is encoded
+    left_out: dict[str, str]  # why each other column is not used
+    notation: Notation  # the training table's, which settles what new text leaves open
+    named: bool  # if not, new columns are taken by position
 
     @classmethod
     def fit(cls, X: pd.DataFrame | Array) -> Self:
@@ -68,8 +57,14 @@ class Encoder:
 
     @property
     def kinds(self) -> dict[str, str]:
-        """For each column in use, its kind, as `type_columns` names it."""
+        """For each column in use, its kind, as `Typist` names it."""
         return {name: column.kind for name, column in self.inputs.items()}
+
+    @property
+    def usual(self) -> Notation:
+        """The notation with the training ranges, which tell 70% from 0.7%."""
+        ranges = {k: (c.low, c.high) for k, c in self.inputs.items() if isinstance(c, Quantity)}
+        return replace(self.notation, ranges=ranges)
 
     @property
     def feature_columns(self) -> Array:
@@ -79,18 +74,11 @@ class Encoder:
 
     def transform(self, X: pd.DataFrame | Array) -> Array:
         """Features of shape (rows, features). Only the columns in use need be there."""
-        n_features = len(self.feature_columns)
-        check_memory(
-            16 * n_features * len(X),
-            f"Encoding {len(X):,} rows as {n_features:,} features",
-            "Use fewer rows, or leave out columns of many categories (data.exclude).",
-        )
-        features = np.empty((n_features, len(X)))
-        start = 0
-        for _, column, values in self._matched(X):
-            features[start : start + column.width] = column.encode(values)
-            start += column.width
-        return features.T
+        shape = sum(column.width for column in self.inputs.values()), len(X)
+        job = f"Encoding {len(X):,} rows as {shape[0]:,} features"
+        check_memory(16 * shape[0] * len(X), job, "Use fewer rows, or fewer categories.")
+        parts = [column.encode(values) for _, column, values in self._matched(X)]
+        return np.concatenate(parts or [np.empty(shape)], out=np.empty(shape)).T
 
     def unknown(self, X: pd.DataFrame | Array) -> Array:
         """Of shape (rows, columns): true for a missing number, or a label that was never seen."""
@@ -115,27 +103,19 @@ class Encoder:
         """Each column's kind, why it is left out, and what it learned (as JSON)."""
         learned = {name: json.dumps(asdict(column)) for name, column in self.inputs.items()}
         variables = {"kind": self.kinds, "left_out": self.left_out, "learned": learned}
-        return xr.Dataset(
-            {
-                key: ("column", np.array([texts.get(name, "") for name in self.columns], object))
-                for key, texts in variables.items()
-            },
-            coords={"column": np.array(self.columns, object)},
-            attrs={"notation": json.dumps(asdict(self.notation)), "named": int(self.named)},
-        )
+        texts = {k: [v.get(name, "") for name in self.columns] for k, v in variables.items()}
+        arrays = {k: ("column", np.array(v, object)) for k, v in texts.items()}
+        attrs = {"notation": json.dumps(asdict(self.notation)), "named": int(self.named)}
+        return xr.Dataset(arrays, {"column": np.array(self.columns, object)}, attrs)
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
         columns = tuple(map(str, dataset["column"].values))
-        inputs: dict[str, Quantity | Category] = {}
-        left_out = {}
-        stored = (dataset[key].values for key in ("kind", "left_out", "learned"))
-        for name, kind, reason, learned in zip(columns, *stored, strict=True):
-            if reason:
-                left_out[name] = str(reason)
-            else:
-                record = Quantity if kind in ("number", "date") else Category
-                inputs[name] = _from_fields(record, json.loads(learned))
+        kinds, reasons, learned = (dataset[key].values for key in ("kind", "left_out", "learned"))
+        left_out = {name: str(why) for name, why in zip(columns, reasons, strict=True) if why}
+        records = [Quantity if kind in ("number", "date") else Category for kind in kinds]
+        stored = zip(columns, records, learned, strict=True)
+        inputs = {name: _from_fields(kind, json.loads(text)) for name, kind, text in stored if text}
         notation = _from_fields(Notation, json.loads(dataset.attrs["notation"]))
         return cls(columns, inputs, left_out, notation, bool(dataset.attrs["named"]))
 
@@ -145,15 +125,11 @@ class Encoder:
         if _has_names(X) and (self.named or self.inputs.keys() <= given.keys()):
             spelled = find_columns(names, given, "The model")
         elif len(given) == len(self.columns):
-            spelled = [
-                k for k, name in zip(given, self.columns, strict=True) if name in self.inputs
-            ]
+            spelled = np.array(list(given))[[k in self.inputs for k in self.columns]].tolist()
         else:
-            raise InputError(
-                f"X has {len(given)} columns, but the model was fitted on {len(self.columns)}."
-            )
+            raise InputError(f"X has {len(given)} columns, but the model has {len(self.columns)}.")
         found = {name: given[key] for name, key in zip(names, spelled, strict=True)}
-        typed, _ = _typed(found, self.kinds, self.notation)
+        typed, _ = _typed(found, self.kinds, self.usual)
         return [(name, self.inputs[name], values) for name, values in typed.items()]
 
 
@@ -163,38 +139,35 @@ def _has_names(X: pd.DataFrame | Array) -> bool:
 
 def _columns(X: pd.DataFrame | Array) -> dict[str, Values]:
     """The inputs under unique text names. Plain numbers are arrays, which cost far less to use."""
-    if not isinstance(X, pd.DataFrame):
-        if (X := np.asarray(X)).ndim != 2:
-            raise InputError(
-                f"X must have the shape (rows, columns), not {X.shape}. "
-                "Reshape your data with X.reshape(-1, 1) if it is one column."
-            )
-        if X.dtype.kind in "iufb" and not np.isinf(X).any():
-            return {f"x{key}": values for key, values in enumerate(np.array(X.T, float, order="C"))}
+    if np.ndim(X) != 2:
+        raise InputError(
+            f"X must have the shape (rows, columns), not {np.shape(X)}. "
+            "Reshape your data with X.reshape(-1, 1) if it is one column."
+        )
     stem, frame = "" if _has_names(X) else "x", pd.DataFrame(X, copy=False)
-    names = pd.Index([f"{stem}{name}" for name in frame.columns])
-    if names.has_duplicates:
-        raise InputError(f"Several columns are named {listing(names[names.duplicated()])}.")
-    is_wide = frame.shape[1] > len(frame) / 100
-    if is_wide and all(isinstance(t, np.dtype) and t.kind in "iufb" for t in set(frame.dtypes)):
+    if len(set(names := [f"{stem}{name}" for name in frame.columns.tolist()])) < len(names):
+        raise InputError(
+            f"Several columns are named {listing(n for n in set(names) if names.count(n) > 1)}."
+        )
+    is_plain = all(isinstance(t, np.dtype) and t.kind in "iufb" for t in set(frame.dtypes))
+    if is_plain and len(frame) < 20_000:  # a longer table would take more time to copy
         numbers = np.asarray(frame.to_numpy(float).T, order="C")
         if not np.isinf(numbers).any():
-            return dict(zip(names.tolist(), numbers, strict=True))
+            return dict(zip(names, numbers, strict=True))
     return dict(frame.set_axis(names, axis=1).items())
 
 
 def _typed(
     columns: dict[str, Values], kinds: dict[str, str], usual: Notation
 ) -> tuple[dict[str, Values], Notation]:
+    plain = {k for k, v in columns.items() if isinstance(v, np.ndarray) and not usual.missing}
     rest = {
-        name: values
-        for name, values in columns.items()
-        if isinstance(values, pd.Series) or usual.missing or kinds.get(name, "number") != "number"
+        k: v for k, v in columns.items() if k not in plain or kinds.get(k, "number") != "number"
     }
     if not rest:
         return columns, usual
-    frame, notation, _ = type_columns(pd.DataFrame(rest, copy=False), kinds, usual)
-    return columns | dict(frame.items()), notation
+    typist = Typist(pd.DataFrame(rest, copy=False), kinds, usual)
+    return columns | dict(typist.typed.items()), typist.notation
 
 
 def _from_fields(record: type, fields: dict[str, Any]) -> Any:

@@ -4,17 +4,13 @@ import numpy as np
 import pandas as pd
 
 from evidence_fw.arrays import Array
-from evidence_fw.data.names import counted
-from evidence_fw.data.notation import cell
+from evidence_fw.data.names import cell, counted
 from evidence_fw.data.numbers import split_units
 from evidence_fw.errors import InputError
 
 _SIGN = r"^\s*(?:[<>]=?|[≤≥])\s*"
-_SIDES = {
-    **dict.fromkeys(["1", "+1", ">", ">=", "≥", "above", "right"], 1),
-    **dict.fromkeys(["-1", "<", "<=", "≤", "below", "left"], -1),
-    **dict.fromkeys(["0", "=", "exact", ""], 0),
-}
+_SPELLINGS = {1: "1 +1 > >= ≥ above right", -1: "-1 < <= ≤ below left", 0: "0 = exact"}
+_SIDES = {code: side for side, codes in _SPELLINGS.items() for code in codes.split()}
 _CODES = "Write 1 or > if the truth is above the target, -1 or < if it is below, and 0 if exact"
 
 
@@ -24,7 +20,9 @@ def without_limits(cells: pd.Series, missing: tuple[str, ...]) -> tuple[pd.Serie
     Signs that mark classes stay: those beside no plain number (`<=50K`), or beside ranges.
     """
     sides = np.zeros(len(cells), dtype=int)
-    if cells.dtype == "str" and (signed := cells.str.contains(_SIGN + r"\PL?[-.\d]")).any():
+    # Both signs sort after every digit, which is much quicker to test than a pattern.
+    may_have_signs = cells.dtype == "str" and str(cells.str.lstrip().max()) >= "<"
+    if may_have_signs and (signed := cells.str.contains(_SIGN + r"\PL?[-.\d]")).any():
         signed &= ~cells.str.strip().isin(missing)
         plain = cells[~signed & cells.str.contains(r"\d")].iloc[:2000].str.strip()
         if split_units(plain)[0].notna().mean() > 0.5:
@@ -34,19 +32,17 @@ def without_limits(cells: pd.Series, missing: tuple[str, ...]) -> tuple[pd.Serie
 
 
 def fit_keywords(
-    frame: pd.DataFrame, roles: dict[str, list[str]], sides: pd.DataFrame
-) -> tuple[dict[str, Array], list[str]]:
-    """The keywords of `fit` for a typed table, and notes. `sides` are those of `without_limits`."""
+    frame: pd.DataFrame, roles: dict[str, list[str]], sides: pd.DataFrame, notes: list[str]
+) -> dict[str, Array]:
+    """The keywords of `fit` for a typed table. `sides` are those of `without_limits`."""
     observed, limits = frame[roles["target"]].notna().to_numpy(), sides.to_numpy(copy=True)
     for index, name in enumerate(roles["censored"]):
-        codes = frame[name].astype("str").fillna("").str.lower().map(_SIDES).to_numpy()
+        codes = frame[name].astype("str").fillna("0").str.lower().map(_SIDES).to_numpy()
         _refuse(frame[name], np.isnan(codes), _CODES)
         _refuse(frame[name], codes * limits[:, index] < 0, "The target's own sign says otherwise")
         limits[:, index] = np.where(codes, codes, limits[:, index])
     limits *= observed
-    keywords, notes = {}, []
-    if roles["censored"] or limits.any():
-        keywords["censored"] = limits
+    keywords = {"censored": limits} if roles["censored"] or limits.any() else {}
     for side, word in (1, "above"), (-1, "below"):
         if n := int((limits == side).sum()):
             notes.append(f"Censored: the truth is {word} {counted(n, 'target value')}.")
@@ -63,7 +59,7 @@ def fit_keywords(
         _refuse(frame[name], frame[name].isna(), "Every row needs one, as rows are split by it")
     for name in roles["group"]:
         keywords["groups"] = frame[name].astype("str").to_numpy(dtype=object)
-    return keywords, notes
+    return keywords
 
 
 def _refuse(values: pd.Series, wrong: Array | pd.Series, rule: str) -> None:

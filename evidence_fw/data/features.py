@@ -1,8 +1,4 @@
-"""The kinds of input column, each with what it learned from the training rows.
-
-`encode` gives a column's features, of shape (width, rows). `doubts` gives masks of the rows whose
-value is not known to the model, or is unusual, by what there is to say about them.
-"""
+"""The kinds of input column. `fit` gives None for an empty one, and `encode` (width, rows)."""
 
 from dataclasses import dataclass
 from typing import Self, TypeAlias
@@ -21,9 +17,8 @@ Values: TypeAlias = pd.Series | Array  # a typed column; an array holds numbers
 
 def kind_of(values: Values) -> str:
     """The kind of a typed column."""
-    return {"f": "number", "M": "date"}.get(values.dtype.kind) or (
-        "category" if values.dtype == "category" else "label"
-    )
+    text = "category" if values.dtype == "category" else "label"
+    return {"f": "number", "M": "date"}.get(values.dtype.kind, text)
 
 
 def as_numbers(values: Values) -> Array:
@@ -47,7 +42,6 @@ class Quantity:
 
     @classmethod
     def fit(cls, values: Values) -> Self | None:
-        """None if the column is empty."""
         known = as_numbers(values)
         if has_gaps := bool(np.isnan(mean := known.mean())):
             if not len(known := known[~np.isnan(known)]):
@@ -106,13 +100,11 @@ class Category:
 
     @classmethod
     def fit(cls, values: Values) -> Self | None:
-        """None if the column is empty."""
         codes, labels = _factorize(values)
-        order = np.argsort([label.casefold() for label in labels], kind="stable")
+        order = sorted(range(len(labels)), key=lambda index: labels[index].casefold())
         shares = tuple((np.bincount(codes) / len(codes))[order].tolist())
-        return (
-            cls(kind_of(values), tuple(labels[i] for i in order), shares) if any(labels) else None
-        )
+        learned = cls(kind_of(values), tuple(labels[index] for index in order), shares)
+        return learned if any(labels) else None
 
     @property
     def is_constant(self) -> bool:

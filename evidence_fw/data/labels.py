@@ -3,19 +3,16 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
-from pandas.api.extensions import ExtensionArray
 
-from evidence_fw.data.names import fold, listing, tidy
-from evidence_fw.data.notation import GAPS_AMONG_LABELS
-
-_SAMPLE_ROWS = 5000
+from evidence_fw.data.names import GAPS_AMONG_LABELS, fold, listing, tidy
 
 
 def varied_sample(values: pd.Series) -> pd.Series | None:
     """A sample of a long column if most of it is distinct, which spares counting all the rest."""
-    sample = values.iloc[:: 1 + len(values) // _SAMPLE_ROWS]
+    sample = values.iloc[:: 1 + len(values) // 5000]
     return sample if len(sample) < len(values) and sample.nunique() > len(sample) / 2 else None
 
 
@@ -26,21 +23,21 @@ def as_categories(values: pd.Series, missing: Sequence[str]) -> pd.Categorical:
     return pd.Categorical(pd.array(labels, dtype="str")).take(codes, allow_fill=True)
 
 
-def as_labels(
-    values: pd.Series, missing: Sequence[str], merging: bool
-) -> tuple[ExtensionArray, list[str]]:
-    """Labels, with stray spellings changed to the usual one if `merging`, and notes on those."""
+def as_labels(values: pd.Series, missing: Sequence[str], notes: list[str] | None) -> Any:
+    """Labels as text. Given `notes`, stray spellings become the usual one, and are noted there."""
     text = values.astype("str")
-    if merging and varied_sample(text) is not None:  # no category, so spelling does not matter
+    if (
+        notes is not None and varied_sample(text) is not None
+    ):  # no category, so spelling does not matter
         gaps = text.isin([*GAPS_AMONG_LABELS, *missing])
-        return (text.mask(gaps) if gaps.any() else text).array, []
+        return (text.mask(gaps) if gaps.any() else text).array
     counts = text.value_counts(sort=False)
     labels = _spellings(counts.index, GAPS_AMONG_LABELS, missing)
     alike: dict[str, Counter[str]] = defaultdict(Counter)
     for label, count in zip(labels, counts, strict=True):
-        if merging and label is not None:
+        if notes is not None and label:
             alike[fold(label)][label] += count
-    usual, notes = {}, []
+    usual: dict[str, str] = {}
     for group in (group for group in alike.values() if len(group) > 1):
         (commonest, most), *others = group.most_common()
         # Where two are common and differ only in case, as genotypes do, case has a meaning.
@@ -49,11 +46,12 @@ def as_labels(
         else:
             usual |= dict.fromkeys(group, commonest)
             verdict = "are read as one label; data.categorical keeps them apart"
-        notes.append(f"In column {values.name!r}, {listing(group)} {verdict}.")
+        if notes is not None and len(usual) < 10:
+            notes.append(f"In column {values.name!r}, {listing(group)} {verdict}.")
     labels = [usual.get(label, label) if label else None for label in labels]
     if labels == counts.index.tolist():
-        return text.array, notes[:3]
-    return pd.array(labels, "str").take(counts.index.get_indexer(text), allow_fill=True), notes[:3]
+        return text.array
+    return pd.array(labels, "str").take(counts.index.get_indexer(text), allow_fill=True)
 
 
 def _spellings(texts: pd.Series, gaps: Sequence[str], missing: Sequence[str]) -> list[str | None]:

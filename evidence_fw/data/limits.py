@@ -9,21 +9,16 @@ MAX_CATEGORIES = 1000
 
 
 def check_shape(n_rows: int, n_columns: int) -> None:
-    if n_rows > MAX_ROWS:
-        raise InputError(
-            f"The table has {n_rows:,} rows, and the limit is {MAX_ROWS:,}. Use a sample of them."
-        )
-    if n_columns > MAX_COLUMNS:
-        raise InputError(
-            f"The table has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Each observation must be a row; save only the columns that matter."
-        )
+    for count, limit, what in (n_rows, MAX_ROWS, "rows"), (n_columns, MAX_COLUMNS, "columns"):
+        if count > limit:
+            raise InputError(f"The table has {count:,} {what} or more, and the limit is {limit:,}.")
+    check_memory(24 * n_rows * n_columns)
 
 
 def check_memory(
     n_bytes: float, job: str = "Reading the file", way_out: str = "Use fewer rows or columns."
 ) -> None:
-    if n_bytes > (free := free_memory()):
+    if n_bytes > 2**24 and n_bytes > (free := free_memory()):
         raise InputError(
             f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
             f"free. {way_out}"

@@ -1,13 +1,18 @@
-"""Names and labels as people type them: stray spaces and letter case do not make a new one."""
+"""Names, labels and gaps as people type them, and as messages show them."""
 
 import difflib
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from evidence_fw.errors import InputError
 
+# Among labels, "None", "-" and "Na" (sodium) are labels too. Among numbers they can only be gaps.
+GAPS_AMONG_LABELS = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
+_DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
+GAPS_AMONG_NUMBERS = (*map(str.lower, GAPS_AMONG_LABELS), "none", "nat", "n.a.", ".", *_DASHES)
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\u2060\ufeff"))
 
 
@@ -39,13 +44,10 @@ def find_columns(wanted: Sequence[str], columns: Iterable[object], asker: str) -
     if set(wanted) <= set(known):
         return list(wanted)
     found = positions(wanted, known)
-    counts = Counter(found)
     # One column must not stand in for both `T` and `t`.
-    absent = [
-        name
-        for name, index in zip(wanted, found, strict=True)
-        if index < 0 or (counts[index] > 1 and tidy(name) != tidy(known[index]))
-    ]
+    exact, counts = {*map(tidy, known)}, Counter(found)
+    pairs = zip(wanted, found, strict=True)
+    absent = [name for name, i in pairs if i < 0 or (counts[i] > 1 and tidy(name) not in exact)]
     if absent:
         close = difflib.get_close_matches(absent[0], known, n=1)
         hint = f" Did you mean {close[0]!r}?" if close and close[0] not in wanted else ""
@@ -65,3 +67,9 @@ def listing(items: Iterable[object], at_most: int = 5) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def cell(column: Any, position: int) -> str:
+    """The start of a message about one cell of a Series, whose index holds its rows' numbers."""
+    shown = "no value" if column.isna().iloc[position] else repr(str(column.iloc[position])[:60])
+    return f"Row {column.index[position]} of column {column.name!r} holds {shown}"

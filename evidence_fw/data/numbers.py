@@ -9,18 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evidence_fw.arrays import Array
-from evidence_fw.data.notation import GAPS_AMONG_LABELS, Notation, cell
+from evidence_fw.data.names import GAPS_AMONG_LABELS, cell
 from evidence_fw.errors import InputError
 
-_GROUPING = " '\N{RIGHT SINGLE QUOTATION MARK}"
-
-
-def _number(decimal: str, thousands: str) -> str:
-    whole = rf"(?:[1-9]\d{{0,2}}(?:[{thousands}{_GROUPING}]\d{{3}})+|\d+)"
-    return rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
-
-
-_WITH_POINT, _WITH_COMMA = _number(".", ","), _number(",", ".")
+_FORM = r"[+-]?(?:(?:[1-9]\d{0,2}(?:[G]\d{3})+|\d+)(?:[D]\d*)?|[D]\d+)(?:[eE][+-]?\d+)?"
+_WITH_POINT, _WITH_COMMA = (
+    _FORM.replace("D", d).replace("G", g + " '\u2019") for d, g in (".,", ",.")
+)
 NUMBER = f"(?:{_WITH_POINT}|{_WITH_COMMA})"
 EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _UNIT = r"[\pL\p{Sc}%‰°][^ ]{0,11}(?: \pL{1,3})?"
@@ -41,13 +36,13 @@ class Marks:
         return cls("point" in decimals, None if len(decimals) == 2 else "comma" in decimals)
 
     @classmethod
-    def settle(cls, stated: str | None, shown: set[str], usual: Notation, delimiter: str) -> Self:
+    def settle(cls, stated: str | None, shown: set[str], usual: str | None, delimiter: str) -> Self:
         """Trust the user, then the table's other numbers, then its delimiter and `usual`."""
         if known := {stated} if stated else shown:
             return replace(cls.proved_by(known), stated=bool(stated))
-        if usual.decimal == "comma" or (delimiter == ";" and not usual.decimal):
+        if usual == "comma" or (delimiter == ";" and not usual):
             return cls(True if delimiter == "," else None, True)
-        thousands = delimiter == "," or (usual.decimal == "point" and delimiter != ";")
+        thousands = delimiter == "," or (usual == "point" and delimiter != ";")
         return cls(True, False if thousands else None)
 
 
@@ -59,20 +54,24 @@ def decimal_marks(text: pd.Series) -> set[str]:
     return {mark for mark, proof in proofs.items() if proof.any()}
 
 
-def plain_numbers(text: pd.Series, marks: Marks) -> Array | None:
+def plain_numbers(cells: pa.Array, marks: Marks) -> Array | None:
     """The quick way: the column's numbers if all are plain or missing, else None."""
-    cells = pa.array(text)
-    if marks.point and (numbers := try_cast(cells, pa.float64())) is not None:
-        return numbers
-    if not text.iloc[:20].str.contains(r"^\s*(?:[-+.,]*\d|$)|^(?i:n/?a)").any():
+    starts = pc.match_substring_regex(cells[:20], r"^[\s+.,-]*(\d|$)|^(?i:n/?a)")
+    if not (marks.point or marks.comma) or pc.any(starts).as_py() is False:
         return None
+    if not marks.point:  # swapped in Arrow's buffers, many times quicker than cell by cell
+        parts = getattr(cells, "chunks", [cells])
+        cells = pa.chunked_array([_with_marks_swapped(part) for part in parts], cells.type)
+    if (numbers := cast(cells, "float64")) is not None:
+        return numbers
     cells = pc.ascii_trim_whitespace(cells)
-    cells = pc.if_else(pc.is_in(cells, pa.array(GAPS_AMONG_LABELS)), None, cells)
-    if marks.point:
-        return try_cast(cells, pa.float64())
-    if marks.comma and not pc.any(pc.match_substring(cells, ".")).as_py():
-        return try_cast(pc.replace_substring(cells, ",", "."), pa.float64())
-    return None
+    return cast(pc.if_else(pc.is_in(cells, pa.array(GAPS_AMONG_LABELS)), None, cells), "float64")
+
+
+def _with_marks_swapped(cells: pa.Array) -> pa.Array:
+    *rest, text = cells.buffers()
+    text = pa.py_buffer(text.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
+    return pa.Array.from_buffers(cells.type, len(cells), [*rest, text], offset=cells.offset)
 
 
 def split_units(text: pd.Series) -> tuple[pd.Series, pd.Series]:
@@ -84,21 +83,17 @@ def split_units(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     return parts["sign"] + parts["number"], parts["before"] + parts["after"]
 
 
-def read_numbers(text: pd.Series, marks: Marks) -> tuple[Array, str | None]:
-    """The value of each cell, or NaN, and a note if a mark was taken to group thousands."""
+def read_numbers(text: pd.Series, marks: Marks, notes: list[str]) -> Array:
+    """The value of each cell, or NaN. A mark that is taken to group thousands gets a note."""
     as_point, as_comma = _read(text, _WITH_POINT, "."), _read(text, _WITH_COMMA, ",")
     numbers = np.where(np.isnan(as_point), as_comma, as_point)
     open_cells = text.str.fullmatch(EITHER_WAY).to_numpy()
-    if not open_cells.any():
-        return numbers, None
-
     own = decimal_marks(text)
     if len(own) == 1 or (own and not marks.stated):
         marks = replace(Marks.proved_by(own), stated=marks.stated)
     small = np.where(abs(as_point) < abs(as_comma), as_point, as_comma)
     large = np.round(1000 * small)
     others = abs(numbers[~open_cells & ~np.isnan(numbers)])
-    note = None
     for mark, is_decimal in (".", marks.point), (",", marks.comma):
         chosen = open_cells & text.str.contains(mark, regex=False).to_numpy()
         if not chosen.any():
@@ -113,8 +108,8 @@ def read_numbers(text: pd.Series, marks: Marks) -> tuple[Array, str | None]:
             )
         numbers[chosen] = (small if is_decimal else large)[chosen]
         if not is_decimal:
-            note = f"{cell(text, first)}, read as {large[first]:.0f} (see data.decimal)."
-    return numbers, note
+            notes.append(f"{cell(text, first)}, read as {large[first]:.0f} (see data.decimal).")
+    return numbers
 
 
 def clock_seconds(text: pd.Series) -> Array:
@@ -134,7 +129,7 @@ def _read(text: pd.Series, pattern: str, decimal: str) -> Array:
     return pc.cast(pa.array(digits), pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def try_cast(cells: pa.Array, to: pa.DataType) -> Array | None:
+def cast(cells: pa.Array, to: str) -> Array | None:
     """The cells as an array of another type, or None if any is not of that type."""
     try:
         pc.cast(cells[:100], to)  # Arrow is slow to fail on a long column of words

@@ -1,6 +1,7 @@
 """One way in for every file format."""
 
 import csv
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,6 @@ from evidence_fw.data.table import Table
 from evidence_fw.data.workbooks import read_workbook
 from evidence_fw.errors import InputError
 
-# Any other file is read as text.
 _READERS = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_workbook),
     **dict.fromkeys([".parquet", ".pq"], read_parquet),
@@ -24,47 +24,25 @@ _READERS = {
     **dict.fromkeys([".npz", ".npy"], read_numpy),
     ".mat": read_matlab,
 }
-_DAMAGE = (
-    OSError,
-    ValueError,
-    EOFError,
-    IndexError,
-    csv.Error,
-    BadZipFile,
-    CalamineError,
-    MatReadError,
-)
+_DAMAGE = (OSError, ValueError, EOFError, LookupError, csv.Error, zlib.error, BadZipFile)
 
 
-def read_table(
-    path: str | Path,
-    settings: DataSettings,
-    wanted: Sequence[str] = (),
-    as_text: Sequence[str] | None = None,
-) -> Table:
-    """The file's table. `wanted` names help to find the sheet and the header.
-
-    A text file's cells stay as they are written. Given `as_text`, only those columns need to, and a
-    large file's other numbers are parsed on the way, which is much quicker.
-    """
-    path = Path(path).expanduser()
-    if not path.is_file():
+def read_table(path: str | Path, settings: DataSettings, wanted: Sequence[str] = ()) -> Table:
+    """The file's table, with text as it is written. `wanted` names help to find where it is."""
+    if not (path := Path(path).expanduser()).is_file():
         problem = "is a folder, not a table" if path.is_dir() else "does not exist"
         raise InputError(f"{path.absolute()} {problem}.")
+    reader = _READERS.get(path.suffix.lower(), read_delimited)
     with about_file(path):
-        if not path.stat().st_size:
-            raise InputError("The file is empty.")
         try:
-            if reader := _READERS.get(path.suffix.lower()):
-                return reader(path, settings, wanted)
-            return read_delimited(path, settings, wanted, as_text)
+            return reader(path, settings, wanted)
         except InputError:
             raise
-        except _DAMAGE as error:
+        except (*_DAMAGE, CalamineError, MatReadError) as error:
             cause = str(error).partition("\n")[0][:200]
+            other = "need another data.encoding" if reader is read_delimited else "be misnamed"
             raise InputError(
-                f"The file cannot be read ({cause}). It may be damaged, or not of the kind that "
-                "its name says."
+                f"It cannot be read ({cause}). It may be damaged, or {other}."
             ) from error
 
 

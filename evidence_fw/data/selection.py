@@ -1,31 +1,38 @@
 """From a file's table to typed targets and inputs, as the settings choose them."""
 
-from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from evidence_fw.arrays import Array
-from evidence_fw.data.cells import type_columns
+from evidence_fw.data.cells import Notation, Typist
 from evidence_fw.data.extras import fit_keywords, without_limits
-from evidence_fw.data.names import counted, find_columns, listing
-from evidence_fw.data.notation import Notation, cell
+from evidence_fw.data.names import cell, counted, find_columns, listing
 from evidence_fw.data.settings import DataSettings
 from evidence_fw.data.table import Table
 from evidence_fw.errors import InputError
 
-Roles = dict[str, list[str]]  # column names by the setting that gives them: "target", "inputs"...
+Roles = dict[str, list[str]]  # column names by the setting that gives them
+ROLES = ("inputs", "target", "error", "censored", "weight", "group", "time")
 
-EXTRAS = ("error", "censored", "weight", "group", "time")
-_SENTINELS = (-9999, -999, 9999)
+
+class Rows(NamedTuple):
+    frame: pd.DataFrame  # typed
+    extras: dict[str, Array]  # the keywords of `fit`
+    notation: Notation
+    notes: list[str]
+
+    def part(self, mask: Array) -> "Rows":
+        extras = {key: values[mask] for key, values in self.extras.items()}
+        return self._replace(frame=self.frame[mask], extras=extras)
 
 
 def choose_columns(table: Table, settings: DataSettings) -> tuple[Roles, dict[str, str]]:
     """Each column's role, in the table's own spelling, and the kinds that the settings fix."""
     columns = table.frame.columns
-    keys = ("target", "inputs", "exclude", "categorical", *EXTRAS)
+    keys = (*ROLES, "exclude", "categorical")
     roles = {key: find_columns(settings.names(key), columns, f"data.{key}") for key in keys}
     targets = roles["target"] = list(dict.fromkeys(roles["target"] or table.targets))
     if not targets:
@@ -45,55 +52,34 @@ def choose_columns(table: Table, settings: DataSettings) -> tuple[Roles, dict[st
     others = {name for key in barred for name in roles[key]}
     roles["inputs"] = [k for k in dict.fromkeys(roles["inputs"] or columns) if k not in others]
     if not roles["inputs"]:
-        raise InputError(
-            f"No input is left beside the target; the columns are {listing(columns)}. "
-            "See data.inputs and data.exclude."
-        )
+        raise InputError(f"No input is left beside the target among {listing(columns)}.")
     kinds = dict.fromkeys(targets * (settings.task == "regression"), "number")
     kinds |= dict.fromkeys(targets * (settings.task == "classification"), "classes")
     kinds |= {name: "classes" for name in roles["group"] if name not in roles["inputs"]}
     return roles, kinds | dict.fromkeys(roles["categorical"], "category")
 
 
-@dataclass(frozen=True)
-class Rows:
-    """A table's typed observations, with the keywords of `fit` that go with them."""
-
-    frame: pd.DataFrame
-    extras: dict[str, Array]
-    notation: Notation
-    notes: list[str]
-
-    @classmethod
-    def of(
-        cls,
-        table: Table,
-        roles: Roles,
-        kinds: dict[str, str],
-        usual: Notation,
-        settings: DataSettings,
-        asker: str = "The model",
-    ) -> Self:
-        """The rows that have a target, or all if there is none. `asker` is named in errors."""
-        names = [name for key in ("inputs", "target", *EXTRAS) for name in roles[key]]
-        names = list(dict.fromkeys(names))
-        frame = table.frame[find_columns(names, table.frame.columns, asker)].set_axis(names, axis=1)
-        stated = Notation(settings.decimal, settings.date_order, settings.names("missing"))
-        sides = pd.DataFrame(0, frame.index, roles["target"])
-        for name in (name for name in roles["target"] if kinds.get(name, "number") == "number"):
-            frame[name], sides[name] = without_limits(frame[name], usual.missing + stated.missing)
-        kinds = kinds | dict.fromkeys(roles["censored"], "category")
-        kinds |= dict.fromkeys(roles["error"] + roles["weight"], "number")
-        frame, notation, notes = type_columns(frame, kinds, usual, stated, table.delimiter)
-        if roles["target"]:
-            frame, row_notes = _observations(frame, roles["target"])
-            notes += row_notes + _doubts(frame, roles["inputs"])
-        extras, extra_notes = fit_keywords(frame, roles, sides.reindex(frame.index))
-        return cls(frame, extras, notation, table.notes + notes + extra_notes)
-
-    def __getitem__(self, mask: Array) -> Self:
-        extras = {key: values[mask] for key, values in self.extras.items()}
-        return replace(self, frame=self.frame[mask], extras=extras)
+def typed_rows(
+    table: Table, roles: Roles, kinds: dict[str, str], usual: Notation, settings: DataSettings
+) -> Rows:
+    """The columns that have a role. Where one is the target's, only rows that have a target."""
+    names = list(dict.fromkeys(name for role in ROLES for name in roles[role]))
+    frame = table.frame[find_columns(names, table.frame, "The model")].set_axis(names, axis=1)
+    stated = Notation(settings.decimal, settings.date_order, settings.names("missing"))
+    sides = pd.DataFrame(0, frame.index, roles["target"])
+    for name in (name for name in roles["target"] if kinds.get(name, "number") == "number"):
+        frame[name], sides[name] = without_limits(frame[name], usual.missing + stated.missing)
+    kinds = kinds | dict.fromkeys(roles["censored"], "category")
+    kinds |= dict.fromkeys(roles["error"] + roles["weight"], "number")
+    typist = Typist(frame, kinds, usual, stated, table.delimiter)
+    frame, notes = typist.typed, table.notes + typist.notes
+    frame = _observations(frame, roles["target"], notes) if roles["target"] else frame
+    gaps = {name: np.count_nonzero(frame[name].isna()) for name in roles["inputs"]}
+    if shown := [f"{name} ({count:,})" for name, count in gaps.items() if count]:
+        notes.append(f"Missing inputs: {', '.join(shown[:8])}{', ...' * (len(shown) > 8)}.")
+    return Rows(
+        frame, fit_keywords(frame, roles, sides.reindex(frame.index), notes), typist.notation, notes
+    )
 
 
 def task_of(rows: Rows, targets: list[str], asked: str, can_classify: bool) -> str:
@@ -122,50 +108,20 @@ def task_of(rows: Rows, targets: list[str], asked: str, can_classify: bool) -> s
     return "classification"
 
 
-def _observations(frame: pd.DataFrame, targets: list[str]) -> tuple[pd.DataFrame, list[str]]:
-    notes = []
-    if _ends_with_sums(frame):
+def _observations(frame: pd.DataFrame, targets: list[str], notes: list[str]) -> pd.DataFrame:
+    last = frame.iloc[-1:].select_dtypes(float).dropna(axis=1).iloc[0, -6:]
+    others = frame[last.index].iloc[:-1]
+    # Three terms at least: in a column of flags, a last 1 after one other is no sum.
+    sums = [k for k in last.index if np.isclose(others[k].sum(), last[k], 1e-4, 0)]
+    if len(frame) > 5 and 2 * ((others[sums].abs() > 0).sum() > 2).sum() > len(last):
         notes.append(f"Left out row {frame.index[-1]}, which holds the sums of the others.")
         frame = frame.iloc[:-1]
     gaps = frame[targets].isna()
-    if empty := [name for name in targets if gaps[name].all()]:
-        raise InputError(f"No row has a value of {listing(empty)}.")
     if (bare := gaps.all(axis=1)).any():
         rows, frame = frame.index[bare], frame[~bare]
         notes.append(f"Left out {counted(len(rows), 'row')} with no target: {listing(rows)}.")
     for name, n in (gaps.sum() - bare.sum()).items():
+        if n == len(frame):
+            raise InputError(f"No row has a value of {name!r}.")
         notes += [f"Kept {counted(n, 'row')} without {name!r}, for the other targets."] * bool(n)
-    return frame, notes
-
-
-def _ends_with_sums(frame: pd.DataFrame) -> bool:
-    """Whether the last row is a total without a label."""
-    last = frame.iloc[-1:].select_dtypes(float).dropna(axis=1)
-    if len(frame) < 6 or last.empty:
-        return False
-    misses = 0
-    for name, total in last.iloc[0].items():
-        others = frame[name].to_numpy()[:-1]
-        # Three terms at least: in a column of flags, a last 1 after one other is no sum.
-        misses += not (
-            np.isclose(np.nansum(others), total, 1e-4, 0) and (abs(others) > 0).sum() > 2
-        )
-        if misses >= min(last.shape[1] / 2, 4):
-            return False
-    return True
-
-
-def _doubts(frame: pd.DataFrame, inputs: list[str]) -> list[str]:
-    """Notes on gaps in the inputs, and on numbers that look like gaps."""
-    gaps = pd.Series({name: np.count_nonzero(frame[name].isna()) for name in inputs})
-    shown = ", ".join(f"{name} ({count:,})" for name, count in gaps[gaps > 0].iloc[:8].items())
-    notes = [f"Missing inputs: {shown}{', ...' * int((gaps > 0).sum() > 8)}."] * bool(shown)
-    for name, values in frame.select_dtypes(float).items():
-        numbers = values.to_numpy()
-        for extreme in {np.fmin.reduce(numbers), np.fmax.reduce(numbers)} & set(_SENTINELS):
-            if abs(extreme) > 3 * np.fmax.reduce(abs(numbers[numbers != extreme]), initial=0):
-                notes.append(
-                    f"Column {name!r} holds {extreme:g}, far from its other values. "
-                    f"If that marks a missing value, set data.missing={extreme:g}."
-                )
-    return notes
+    return frame

@@ -1,27 +1,25 @@
 """The `data.*` settings. This module imports nothing heavy, so that a config is checked at once."""
 
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 from evidence_fw.errors import InputError
 
-LAYOUT_KEYS = ("sheet", "header_row", "delimiter", "encoding")
-NOTATION_KEYS = ("missing", "decimal", "date_order")
-
+READING_KEYS = ("sheet", "header_row", "delimiter", "encoding", "missing", "decimal", "date_order")
 _CHOICES = {
     "task": ("auto", "regression", "classification"),
     "decimal": (None, "point", "comma"),
     "date_order": (None, "dmy", "mdy", "ymd"),
 }
+_RANGES = {"test_fraction": (float, 0, 1), "noise": (float, 0, inf), "size": (int, 4, inf)}
+_RANGES |= {"folds": (int, 2, inf), "split_seed": (int, 0, inf), "header_row": (int, 0, inf)}
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "pipe": "|"}
 
 
 @dataclass(frozen=True)
 class DataSettings:
-    """Which table to use, how to read it, and which rows to hold out.
-
-    Settings that list names take one name or several; `names` gives them as a tuple of text.
-    """
+    """Which table to use, how to read it, and which rows to hold out."""
 
     example: str | None = "sine"
     path: str | None = None  # wins over `example`
@@ -58,39 +56,30 @@ class DataSettings:
             if getattr(self, key) not in choices:
                 allowed = ", ".join(filter(None, choices))
                 raise InputError(f"data.{key} is {getattr(self, key)!r}; choose from {allowed}.")
-        if not isinstance(self.test_fraction, int | float) or not 0 <= self.test_fraction < 1:
-            raise InputError(
-                f"data.test_fraction is {self.test_fraction!r}; it must be at least 0 and below 1."
-            )
-        for key, least in {"split_seed": 0, "header_row": 0, "folds": 2, "size": 4}.items():
-            value = getattr(self, key)
-            if (value is not None or key == "split_seed") and not (
-                isinstance(value, int) and value >= least
-            ):
-                raise InputError(
-                    f"data.{key} is {value!r}; it must be a whole number, {least} or more."
-                )
-        if not isinstance(noise := self.noise or 0, int | float) or not 0 <= noise < float("inf"):
-            raise InputError(f"data.noise is {self.noise!r}; it must be a number, 0 or more.")
+        for key, (kind, least, above) in _RANGES.items():
+            value, rule = getattr(self, key), f"{least} or more" + " and below 1" * (above == 1)
+            is_unset = value is None and getattr(DataSettings, key) is None
+            if not is_unset and not (type(value) in (kind, int) and least <= value < above):
+                whole = "whole " * (kind is int)
+                raise InputError(f"data.{key} is {value!r}; it must be a {whole}number, {rule}.")
         if self.path and (self.size or self.noise is not None):
             raise InputError("data.size and data.noise are for the examples, not for data.path.")
         if (character := self.delimiter_character) and len(character.encode()) != 1:
-            raise InputError(
-                f"data.delimiter is {self.delimiter!r}; it must be one ASCII character, or comma, "
-                "semicolon, tab, space or pipe."
-            )
-        if self.test_path and (self.time or self.folds):
-            raise InputError(
-                f"Set only one of data.test_path and data.{'time' if self.time else 'folds'}."
-            )
+            names = ", ".join(filter(str.isalpha, _DELIMITERS))
+            raise InputError(f"data.delimiter must be one ASCII character, or one of {names}.")
+        if self.test_path and (other := "time" if self.time else self.folds and "folds"):
+            raise InputError(f"Set only one of data.test_path and data.{other}.")
 
     @property
     def delimiter_character(self) -> str | None:
         return _DELIMITERS.get(str(self.delimiter), self.delimiter and str(self.delimiter))
 
     def names(self, key: str) -> tuple[str, ...]:
-        """The setting `key` as a tuple of text: YAML turns a name such as 2020 into a number."""
-        value = getattr(self, key)
-        if value is None:
-            return ()
-        return tuple(map(str, value if isinstance(value, list | tuple) else [value]))
+        return as_names(getattr(self, key))
+
+
+def as_names(value: Any) -> tuple[str, ...]:
+    """A setting of one name or several, as text: YAML turns 2020 into a number."""
+    return tuple(
+        str(v) for v in (value if isinstance(value, list | tuple) else [value]) if v is not None
+    )

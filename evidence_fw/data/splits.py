@@ -4,69 +4,65 @@ import numpy as np
 import pandas as pd
 
 from evidence_fw.arrays import Array
+from evidence_fw.copies import all_differ, copies
+from evidence_fw.data.features import as_numbers
 from evidence_fw.data.settings import DataSettings
 from evidence_fw.errors import InputError
 
 
-def at_random(
-    units: Array, classes: Array | None, settings: DataSettings, fold: int | None
+def by_rows(
+    inputs: pd.DataFrame, classes: pd.Series | None, settings: DataSettings, fold: int | None
 ) -> Array:
-    """A mask of the held-out rows. Rows with one label in `units` go together.
-
-    Every class keeps a row to train on, and folds get like shares of each.
-    """
-    sizes = np.bincount(units)
+    """Each row's side: 0 to train, 1 to hold out. Every class keeps a row to train on."""
+    sizes = np.bincount(units := _units(inputs))
     order = np.random.default_rng(settings.split_seed).permutation(len(sizes))
-    unit_class = np.zeros(len(sizes), dtype=int)
+    kinds = np.zeros(len(sizes), dtype=int)
     if classes is not None:
-        unit_class[units] = classes
-    if fold is None:
-        if classes is not None:
-            order = order[pd.Series(unit_class[order]).duplicated(keep="last")]
-        n_rows = np.cumsum(np.r_[0, sizes[order]])
-        order = order[: abs(n_rows - round(settings.test_fraction * len(units))).argmin()]
-    else:
-        order = order[np.bincount(unit_class)[unit_class[order]] > 1]
-        _require(len(order), n_folds := settings.folds or 0, settings)
-        order = order[np.lexsort([-sizes[order], unit_class[order]])][fold::n_folds]
-    held_out = np.zeros(len(sizes), dtype=bool)
-    held_out[order] = True
-    return held_out[units]
-
-
-def whole_groups(groups: pd.Series, settings: DataSettings, fold: int | None) -> Array:
-    """A mask of the rows of random groups, as near to the fraction as they allow."""
-    codes, names = pd.factorize(groups, sort=True)
+        kinds[units] = classes.factorize()[0]
     if fold is not None:
-        return at_random(codes, None, settings, fold)
-    _require(len(names), 2, settings)
-    ranks = np.random.default_rng(settings.split_seed).permutation(len(names))[codes]
-    return ranks > _cuts(ranks, [1 - settings.test_fraction])[0]
+        return _dealt(units, order[np.bincount(kinds)[kinds[order]] > 1], kinds, settings, fold)
+    order = order if classes is None else order[pd.Series(kinds[order]).duplicated(keep="last")]
+    misses = abs(np.cumsum(np.r_[0, sizes[order]]) - round(settings.test_fraction * len(units)))
+    return np.isin(units, order[: misses.argmin()])
 
 
-def in_time(times: pd.Series, settings: DataSettings, fold: int | None) -> tuple[Array, Array]:
-    """Masks of earlier and later rows. Fold k trains on k + 1 periods and holds out the next."""
-    if times.dtype.kind not in "fM":
-        raise InputError(f"data.time needs dates or numbers, and {times.name!r} holds text.")
-    ranks, moments = pd.factorize(times, sort=True)
-    n_periods = 2 if fold is None else (settings.folds or 0) + 1
-    _require(len(moments), n_periods, settings)
-    shares = [1 - settings.test_fraction] if fold is None else np.arange(1, n_periods) / n_periods
-    period = np.searchsorted(_cuts(ranks, shares), ranks) - (fold or 0)
-    return period <= 0, period == 1
+def by_column(values: pd.Series, settings: DataSettings, fold: int | None) -> Array:
+    """Each row's side by its time or group. Fold k in time trains on k + 1 periods, holds out the
+    next, and leaves the later ones on neither side."""
+    if settings.time and values.dtype.kind not in "fM":
+        raise InputError(f"data.time needs dates or numbers, and {values.name!r} holds text.")
+    ranks, distinct = pd.factorize(values, sort=True)
+    if not settings.time:
+        order = np.random.default_rng(settings.split_seed).permutation(len(distinct))
+        if fold is not None:
+            return _dealt(ranks, order, 0 * order, settings, fold)
+        ranks = order[ranks]
+    steps = np.arange(n_cuts := 1 if fold is None else settings.folds or 1)
+    _require(len(distinct), n_cuts + 1, settings)
+    later = [settings.test_fraction] if fold is None else (n_cuts - steps) / (n_cuts + 1)
+    above = 1 - np.cumsum(np.bincount(ranks))[:-1] / len(ranks)
+    nearest = np.array([abs(above - share).argmin() for share in later])
+    cuts = np.minimum(np.maximum.accumulate(nearest - steps), len(above) - n_cuts) + steps
+    return np.maximum(np.searchsorted(cuts, ranks) - (fold or 0), 0)
 
 
-def _cuts(ranks: Array, shares: Array | list[float]) -> Array:
-    """The last rank of each part but the last, nearest these shares of rows. No part is empty."""
-    above, steps = 1 - np.cumsum(np.bincount(ranks))[:-1] / len(ranks), np.arange(len(shares))
-    nearest = np.array([abs(above - round(1 - share, 12)).argmin() for share in shares])
-    return np.minimum(np.maximum.accumulate(nearest - steps), len(above) - len(shares)) + steps
+def _units(inputs: pd.DataFrame) -> Array:
+    # A few numbers usually tell all rows apart, which spares putting all columns in one array.
+    few = [name for name, dtype in inputs.dtypes.items() if dtype.kind == "f"][:4]
+    if inputs.empty or all_differ(inputs[few].to_numpy(float)):
+        return np.arange(len(inputs))
+    x = [as_numbers(c) if c.dtype.kind in "fM" else c.factorize()[0] for _, c in inputs.items()]
+    return copies(np.array(x, float).T)
+
+
+def _dealt(units: Array, order: Array, kinds: Array, settings: DataSettings, fold: int) -> Array:
+    """Units go to the folds in turn, by kind and size, so that all folds are alike."""
+    _require(len(order), settings.folds or 0, settings)
+    order = order[np.lexsort([-np.bincount(units)[order], kinds[order]])]
+    return np.isin(units, order[fold :: settings.folds])
 
 
 def _require(found: int, needed: int, settings: DataSettings) -> None:
     if found < needed:
-        column = settings.time or settings.group
-        raise InputError(
-            f"The split needs {needed} {f'values of {column!r}' if column else 'distinct rows'}, "
-            f"and the table has {found} (see data.folds and data.test_fraction)."
-        )
+        what = f"values of {name!r}" if (name := settings.time or settings.group) else "rows"
+        raise InputError(f"The split needs {needed} {what}, and the table has {found}.")

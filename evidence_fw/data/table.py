@@ -1,39 +1,36 @@
 """What every reader returns."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from evidence_fw.arrays import Array
+from evidence_fw.data.names import listing
 
 
 @dataclass(frozen=True)
 class Table:
-    """A file's columns under unique names, not yet typed.
-
-    The frame's index numbers the rows as a spreadsheet would show the file, from 1.
-    """
+    """A file's columns, not yet typed. The index numbers rows as a spreadsheet would, from 1."""
 
     frame: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     targets: tuple[str, ...] = ()  # where the format itself says which columns they are
     delimiter: str = ""
-    decimal: str | None = None  # the mark of any numbers that are parsed already
     has_header: bool = True
 
 
-def text_buffers(values: pd.Series) -> Iterator[tuple[Array, Array]]:
-    """A column as text, piece by piece: its UTF-8 bytes, and the length of each cell.
-
-    Scanning Arrow's buffers in place is many times quicker than visiting each cell.
-    """
-    for chunk in pa.table({"text": values.astype("str").fillna("")})["text"].chunks:
-        _, offsets, characters = chunk.buffers()
-        ends = np.frombuffer(offsets, np.int64)[chunk.offset : chunk.offset + len(chunk) + 1]
-        yield np.frombuffer(characters, np.uint8)[ends[0] : ends[-1]], np.diff(ends)
+def named_table(frame: pd.DataFrame, names: list[str], notes: Iterable[str] = ()) -> Table:
+    """Repeated names are numbered, all of them, so that the bare name picks none by chance."""
+    counts, seen, unique = Counter(names), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        while counts[name] > 1 and f"{name} ({seen[name]})" in counts:
+            seen[name] += 1
+        unique.append(f"{name} ({seen[name]})" if counts[name] > 1 else name)
+    if renamed := [new for new in unique if new not in counts]:
+        notes = [*notes, f"Columns that share a name are numbered: {listing(renamed)}."]
+    return Table(frame.set_axis(unique, axis=1), list(notes))
 
 
 def numbered_names(stem: str, count: int) -> list[str]:

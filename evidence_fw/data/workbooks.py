@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from io import BytesIO
 from pathlib import Path
+from zipfile import ZipFile, is_zipfile
 
 import pandas as pd
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -20,53 +22,62 @@ from evidence_fw.errors import InputError
 
 def read_workbook(path: Path, settings: DataSettings, wanted: Sequence[str]) -> Table:
     check_memory(25 * path.stat().st_size)
-    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        if settings.sheet is None:
-            names = [
-                sheet.name
-                for sheet in book.sheets_metadata
-                if (sheet.typ, sheet.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-            ]
-        elif (index := positions([settings.sheet], book.sheet_names)[0]) >= 0:
+    contents, notes = _without_far_cells(path.read_bytes())
+    with CalamineWorkbook.from_filelike(contents) as book:
+        shown = SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible
+        names = [s.name for s in book.sheets_metadata if (s.typ, s.visible) == shown]
+        if settings.sheet is not None:
+            if (index := positions([settings.sheet], book.sheet_names)[0]) < 0:
+                choices = listing(book.sheet_names, 20)
+                raise InputError(f"There is no sheet {settings.sheet!r}; choose from {choices}.")
             names = [book.sheet_names[index]]
-        else:
-            raise InputError(
-                f"There is no sheet {settings.sheet!r}. "
-                f"Set data.sheet to one of {listing(book.sheet_names, 20)}."
-            )
         merges = path.suffix.lower() != ".ods"  # calamine reads none from that format
         sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in names]
-        sheets = [sheet for sheet in sheets if sheet.height]
-        if not sheets:
-            raise InputError(
-                "The workbook is empty." if settings.sheet is None else "The sheet is empty."
-            )
+        if not (sheets := [sheet for sheet in sheets if sheet.height]):
+            raise InputError(f"The {'workbook' if settings.sheet is None else 'sheet'} is empty.")
         sheet = _choose(sheets, wanted)
-        table = find_table(_grid(sheet, merges), settings.header_row, wanted)
-    notes = [f"Read the sheet {sheet.name!r} (see data.sheet)."] * (len(sheets) > 1)
+        table = find_table(_grid(sheet, merges), settings, wanted)
+    notes += [f"Read the sheet {sheet.name!r} (see data.sheet)."] * (len(sheets) > 1)
     return replace(table, notes=notes + table.notes)
+
+
+def _without_far_cells(contents: bytes) -> tuple[BytesIO, list[str]]:
+    """An .xlsx file without cells far from all others, up to which calamine would fill a grid."""
+    if not is_zipfile(BytesIO(contents)):
+        return BytesIO(contents), []
+    strays: list[bytes] = []
+    with ZipFile(BytesIO(contents)) as source, ZipFile(copy := BytesIO(), "w") as target:
+        check_memory(4 * sum(member.file_size for member in source.infolist()))
+        for name in source.namelist():
+            xml = source.read(name)
+            row = rb"[A-Z]+\d{%d,}" % (len(str(10 * xml.count(b"<row ") + 1000)) + 1)
+            place = row if b' r="ZZ' in xml else row + rb"|[A-Z]{3}\d+"
+            parts = re.split(rb'(?s)<c r="(%s)"[^>]*(?<!/)>.*?</c>' % place, xml)
+            strays += parts[1::2]
+            target.writestr(name, b"".join(parts[::2]))
+    note = f"Left out stray cells far from all others: {listing(s.decode() for s in strays)}."
+    copy.seek(0)
+    return copy, [note] * bool(strays)
 
 
 def _choose(sheets: list[CalamineSheet], wanted: Sequence[str]) -> CalamineSheet:
     """The only sheet that can be the table: it has the wanted names in a row, and numbers."""
-    names = set(map(fold, wanted))
 
     def merit(sheet: CalamineSheet) -> tuple[int, bool]:
         rows = sheet.to_python(nrows=100)
-        named = max(len(names & set(map(fold, row))) for row in rows)
+        named = max(len({*map(fold, wanted)} & {*map(fold, row)}) for row in rows)
         return named, sum(any(isinstance(cell, float) for cell in row) for row in rows) > 1
 
     merits = list(map(merit, sheets))
     best = [sheet for sheet, own in zip(sheets, merits, strict=True) if own == max(merits)]
     if len(best) > 1:
-        raise InputError(
-            f"Several sheets could hold the table: {listing((s.name for s in best), 20)}. "
-            "Choose one with data.sheet."
-        )
+        names = listing((sheet.name for sheet in best), 20)
+        raise InputError(f"Several sheets could hold the table: {names}. Set data.sheet.")
     return best[0]
 
 
 def _grid(sheet: CalamineSheet, merges: bool) -> pd.DataFrame:
+    check_memory(60 * sheet.total_height * sheet.total_width)
     rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
     # A cell merged down several rows belongs to each of them.
     for (top, left), (bottom, _) in (merges and sheet.merged_cell_ranges) or ():
@@ -86,4 +97,4 @@ def _text(cell: object) -> str:
         return str(cell)
     text = repr(cell).removesuffix(".0")
     # The cell is a true number, so its point must never pass for a thousands mark.
-    return text + "0" if re.fullmatch(EITHER_WAY, text) else text
+    return text + "0" if text[-4:-3] == "." and re.fullmatch(EITHER_WAY, text) else text

@@ -1,31 +1,34 @@
-"""Tables written as CSV that a spreadsheet opens safely."""
+"""Tables written so that their text stays text, also in a spreadsheet."""
 
 from pathlib import Path
 
 import pandas as pd
+from xlsxwriter import Workbook
 
 from evidence_fw.data.numbers import NUMBER
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Commas and decimal points. Text that would run as a formula gets a leading apostrophe."""
-    header = _as_inert(pd.Series(frame.columns))
+    """UTF-8 with commas and points. Text that would run as a formula gets a leading apostrophe."""
     texts = {name: _as_inert(values) for name, values in frame.items() if values.dtype.kind == "O"}
-    frame = frame.copy(deep=False)
-    for name, values in texts.items():
-        frame[name] = values
-    # Excel takes a file for UTF-8 only if it starts with the mark.
-    plain = not any(text.str.contains(r"[^\x00-\x7f]").any() for text in (header, *texts.values()))
-    frame.to_csv(
-        path,
-        header=list(header),
-        index=False,
-        encoding="utf-8" if plain else "utf-8-sig",
-        lineterminator="\r\n",  # also makes the writer quote a cell with either character
-    )
+    header, frame = _as_inert(pd.Series(frame.columns)), pd.DataFrame(dict(frame.items()) | texts)
+    # This line end also makes the writer quote a cell with either character.
+    frame.to_csv(path, header=list(header), index=False, lineterminator="\r\n")
+
+
+def write_xlsx(frame: pd.DataFrame, path: Path) -> None:
+    options = {"default_date_format": "yyyy-mm-dd hh:mm:ss", "remove_timezone": True}
+    with Workbook(path, options | {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.add_write_handler(str, type(sheet).write_string)  # never a formula or a link
+        cells = frame.astype(object).where(frame.notna() & (frame != ""), None)
+        for number, row in enumerate([frame.columns, *cells.to_numpy()]):
+            sheet.write_row(number, 0, row)
 
 
 def _as_inert(values: pd.Series) -> pd.Series:
-    text = values.astype("str")
-    harmless = text.str.fullmatch(rf"\s*(?:{NUMBER} ?%?|[-+])\s*")
+    harmless = (text := values.astype("str")).str.fullmatch(rf"\s*(?:{NUMBER} ?%?|[-+])\s*")
     return text.mask(text.str.contains(r"^\s*[-+=@]|^[\t\r]") & ~harmless, "'" + text)
+
+
+WRITERS = {".csv": write_csv, ".xlsx": write_xlsx, ".parquet": pd.DataFrame.to_parquet}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
@@ -11,8 +12,17 @@ from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
 
 
+def as_pandas(values: Any) -> Any:
+    """A table or a column of polars, Arrow or the like as pandas'; anything else as it is."""
+    if isinstance(values, pd.DataFrame | pd.Series | np.ndarray):
+        return values
+    wrapped = nw.from_native(values, eager_only=True, allow_series=True, pass_through=True)
+    return wrapped.to_pandas() if isinstance(wrapped, nw.DataFrame | nw.Series) else values
+
+
 def checked_table(estimator: BaseEstimator, table: Any, fitting: bool) -> pd.DataFrame | Array:
     """A DataFrame as it is, for the encoder to match by name; anything else as a float array."""
+    table = as_pandas(table)
     if isinstance(table, pd.DataFrame) and all(isinstance(name, str) for name in table.columns):
         if not len(table):
             raise InputError("The table has no rows.")
@@ -32,9 +42,9 @@ def checked_table(estimator: BaseEstimator, table: Any, fitting: bool) -> pd.Dat
 
 
 def target_names(y: Any, n_targets: int) -> tuple[str, ...]:
-    if isinstance(y, pd.DataFrame):
+    if isinstance(y := as_pandas(y), pd.DataFrame):
         return tuple(map(str, y.columns))
-    if isinstance(y, pd.Series) and y.name is not None:
+    if isinstance(y, pd.Series) and y.name not in (None, ""):
         return (str(y.name),)
     return ("y",) if n_targets == 1 else tuple(f"y{index}" for index in range(n_targets))
 

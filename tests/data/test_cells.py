@@ -100,9 +100,8 @@ def test_a_stray_word_in_an_excluded_column_does_no_harm(load):
     assert list(load("a,b,y\n1,2,3\n4,oops,6\n7,8,9\n", exclude="b").X_train) == ["a"]
 
 
-def test_a_number_can_mark_a_gap_however_it_is_written(column, load):
+def test_a_number_can_mark_a_gap_however_it_is_written(column):
     assert column(["-999", "-999.0", "2"], missing=-999).isna().tolist() == [True, True, False]
-    assert "data.missing=-999" in load("x,y\n1,2\n-999,3\n2,4\n").notes[0]
 
 
 @pytest.mark.parametrize(

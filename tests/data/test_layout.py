@@ -159,7 +159,7 @@ def test_a_table_past_a_limit_is_refused(load, monkeypatch):
     with pytest.raises(InputError, match="20,001 columns"):
         load(("1," * limits.MAX_COLUMNS + "1\n") * 3, delimiter="comma")
     monkeypatch.setattr(limits, "MAX_ROWS", 3)
-    with pytest.raises(InputError, match="4 rows, and the limit is 3"):
+    with pytest.raises(InputError, match="4 rows or more, and the limit is 3"):
         load(CLEAN)
     with pytest.raises(InputError, match=r"needs about 1,000,000\.0 GB"):
         limits.check_memory(1e15)

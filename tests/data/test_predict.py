@@ -3,8 +3,10 @@
 import csv
 import io
 import shutil
+from functools import partial
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from scipy.stats import norm
@@ -145,3 +147,91 @@ def test_a_mixture_fitted_on_arrays_predicts_a_file_without_a_header(predict, tm
     modes = model.predict_distribution([[0.5, 1], [-1, 0]]).mode
     np.testing.assert_allclose(out[["y0_mode", "y1_mode"]], modes)
     assert "Add a header" in predict(tmp_path / "fit.nc", "7 0.5 1\n8 -1 0\n")
+
+
+@pytest.fixture(scope="module")
+def graded(tmp_path_factory):
+    """A model of y = x + grade's rank, saved from Python, with its path."""
+    X = pd.DataFrame({"grade": ["Poor", "Average", "Good"] * 10, "x": np.linspace(0, 3, 30)})
+    y = X["x"] + np.arange(30) % 3 + np.random.default_rng(0).normal(0, 0.1, 30)
+    model = ef.EvidenceRegressor(**SMALL | {"hidden": ()}).fit(X, y.rename("y"))
+    model.save(path := tmp_path_factory.mktemp("graded") / "fit.nc")
+    return model, path
+
+
+@pytest.mark.parametrize("rows", ["Average,2", "Poor,1\nGood,3\nAverage,2", "Good,1\nAverage,"])
+def test_a_last_row_called_average_gets_its_prediction(graded, predict, rows):
+    out = predict(graded[1], f"grade,x\n{rows}\n")
+    assert out["grade"].tolist() == [row.split(",")[0] for row in rows.split()]
+    assert np.isfinite(out["y_mean"]).all()
+
+
+def test_the_scores_are_printed_when_the_target_is_there(graded, predict, capsys):
+    text = "grade,x,Y,s\nPoor,1,1.1,0.3\nGood,2,,\nGood,1,3.5,0.4\n"
+    mean, std = predict(graded[1], text).loc[[0, 2], ["y_mean", "y_std"]].to_numpy().T
+    rmse, score = np.mean((mean - [1.1, 3.5]) ** 2) ** 0.5, norm.logpdf([1.1, 3.5], mean, std)
+    assert (
+        f"Scores on 2 rows: RMSE {rmse:.4g}, 90% intervals cover 50.0%, "
+        f"log-likelihood per row {score.mean():.3f}."
+    ) in capsys.readouterr().out
+    predict(graded[1], text, "data.error=s")
+    score = norm.logpdf([1.1, 3.5], mean, np.hypot(std, [0.3, 0.4]))
+    assert f"100.0%, log-likelihood per row {score.mean():.3f}." in capsys.readouterr().out
+    assert len(predict(graded[1], text.replace("3.5", "soon"))) == 3
+    assert "No scores: Row 4 of column 'y' holds 'soon'" in capsys.readouterr().out
+    predict(graded[1], "grade,x,y\nPoor,1,\n")
+    assert "scores:" not in (said := capsys.readouterr().out) and "Scores" not in said
+
+
+def test_numbered_classes_are_scored(predict, tmp_path, capsys):
+    x = pd.DataFrame({"x": np.linspace(-3, 3, 40)})
+    ef.EvidenceClassifier(**SMALL).fit(x, 1 + (x["x"] > 0).rename("k")).save(tmp_path / "fit.nc")
+    predict(tmp_path / "fit.nc", "x,k\n-2,1\n2,2.0\n2,1\n3,2\n")
+    assert "Scores on 4 rows: accuracy 75.0%" in capsys.readouterr().out
+    assert "numeric targets" in predict(tmp_path / "fit.nc", "x\n1\n", "--modes")
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".parquet"])
+def test_typed_formats_keep_text_as_text(run, predict, tmp_path, suffix):
+    text = "Sample ID;dose;plot;day;=note;n\n007;1,5;02;01/02/2024;=1+1;3\n8;2;01;;{=A1};\n"
+    expected, output = predict(run, text), tmp_path / f"out{suffix}"
+    for _ in range(2):  # the second replaces the first
+        assert main(["predict", str(run), f"{tmp_path}/new.csv", "-o", str(output)]) == 0
+    if suffix == ".xlsx":
+        sheet = openpyxl.load_workbook(output).active
+        assert {cell.data_type for cell in sheet["E"]} == {"s"}
+    read = (
+        partial(pd.read_excel, dtype=object, engine="openpyxl")
+        if suffix == ".xlsx"
+        else pd.read_parquet
+    )
+    out = read(output)
+    assert out.iloc[0, :6].tolist() == ["007", 1.5, "02", pd.Timestamp("2024-02-01"), "=1+1", 3]
+    np.testing.assert_allclose(out["y_mean"].astype(float), expected["y_mean"])
+
+
+def test_every_mode_is_written_with_its_mass(predict, tmp_path, capsys):
+    random = np.random.default_rng(0)
+    x = pd.DataFrame({"x": random.uniform(1, 2, 200)})
+    a = x["x"] * random.choice([-1, 1], 200, p=[0.3, 0.7])
+    Y = pd.DataFrame({"a": a, "b": 2 * a}) + random.normal(0, 0.05, (200, 2))
+    ef.MixtureDensityRegressor(n_components=2, **SMALL).fit(x, Y).save(tmp_path / "fit.nc")
+    out = predict(tmp_path / "fit.nc", "x,b\n1.5,3\n", "--modes")
+    peaks = out[["a_mode1", "b_mode1", "mode1_mass", "a_mode2", "b_mode2", "mode2_mass"]]
+    np.testing.assert_allclose(peaks.iloc[0], [1.5, 3, 0.7, -1.5, -3, 0.3], atol=0.12)
+    assert f"  b: RMSE {abs(out['b_mean'][0] - 3):.4g}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+def test_polars_and_arrow_tables_fit_and_predict_as_pandas_does(library):
+    module = pytest.importorskip(library)
+    make = module.from_pandas if library == "polars" else module.table
+    days = pd.date_range("2024-01-01", periods=30).date
+    X = pd.DataFrame({"soil": ["clay", "sand", None] * 10, "x": np.arange(30.0), "day": days[::-1]})
+    y = pd.DataFrame({"yield": X["x"] ** 0.5 + (X["soil"] == "clay")})
+    theirs, ours = (
+        ef.EvidenceRegressor(**SMALL).fit(inputs, target)
+        for inputs, target in ((make(X), make(y)), (X, y))
+    )
+    assert (theirs.target_names_, list(theirs.feature_names_in_)) == (("yield",), list(X))
+    np.testing.assert_array_equal(theirs.predict(make(X[["x", "day", "soil"]])), ours.predict(X))
