@@ -55,10 +55,15 @@ class ArrowPosterior(MatrixPosterior):
         joint = inverse_from_cholesky(self.factor)
         return joint, self.couplings @ joint
 
-    def _variances(self) -> Array:
+    @cached_property
+    def variances(self) -> Array:
         joint, across = self._with_joint
         own = np.vecdot(across, self.couplings) + (self.roots**2).sum(axis=1).ravel()
         return np.concatenate([joint.diagonal(), own])
+
+    def first_columns(self, n: int) -> Array:
+        joint, across = self._with_joint
+        return np.vstack([joint[:, :n], -across[:, :n]])
 
     def _inverse(self) -> Array:
         (joint, across), (k, width, _) = self._with_joint, self.roots.shape

@@ -29,13 +29,18 @@ class MatrixPosterior(Posterior):
 
     factor: Array  # lower triangular
 
+    @property
     @abstractmethod
-    def _variances(self) -> Array:
+    def variances(self) -> Array:
         """The diagonal of `inv(H)`."""
 
     def _inverse(self) -> Array:
         """`inv(H)`, for the weights that `_sandwich` is over."""
         return inverse_from_cholesky(self.factor)
+
+    def first_columns(self, n: int) -> Array:
+        """Those of `inv(H)`, for weights before the output layer."""
+        return self._inverse()[:, :n]
 
     @property
     def log_determinant(self) -> float:
@@ -44,7 +49,7 @@ class MatrixPosterior(Posterior):
 
     @cached_property
     def gamma(self) -> Array:
-        return self.model.prior.total(1 - self.model.prior.precision * self._variances())
+        return self.model.prior.total(1 - self.model.prior.precision * self.variances)
 
     @cached_property
     def _sandwich(self) -> Sandwich:
@@ -66,7 +71,8 @@ class MatrixPosterior(Posterior):
 class DensePosterior(MatrixPosterior):
     """`H = factor @ factor.T`."""
 
-    def _variances(self) -> Array:
+    @cached_property
+    def variances(self) -> Array:
         return inverse_diagonal(self.factor)
 
     def solve(self, vector: Array) -> Array:

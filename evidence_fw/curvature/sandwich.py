@@ -19,11 +19,13 @@ class Sandwich:
     A block of S between pairs of inputs gives the covariance of two units' own changes of z. One
     of the two is carried to the outputs by its sensitivities, and then the other by the network.
     That counts each pair of units in one order; adding the transpose counts the other.
+    S may cover only the first layers.
     """
 
     def __init__(self, network: Network, matrix: Array) -> None:
         self.pieces, matrix = [], np.ascontiguousarray(matrix)
-        for first, second in combinations_with_replacement(range(len(network.shapes)), 2):
+        n_layers = sum(span.stop <= len(matrix) for span in network.spans)
+        for first, second in combinations_with_replacement(range(n_layers), 2):
             (starts, widths), same = corners(network, first, second), first == second
             units = pair_index(network.shapes[first][0], network.shapes[second][0], same)
             inputs, origins = pair_index(*widths.tolist(), same), starts + units * widths

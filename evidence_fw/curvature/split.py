@@ -6,13 +6,14 @@ and nearly so for the one-hot columns of a label with many values, no two of whi
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from evidence_fw.arrays import Array
+from evidence_fw.curvature.base import Posterior
 from evidence_fw.curvature.dense import MatrixPosterior
 from evidence_fw.curvature.hessian import summed_hessian
 from evidence_fw.curvature.sandwich import Sandwich
@@ -22,6 +23,7 @@ from evidence_fw.curvature.triangular import (
     inverse_diagonal,
     solve_with_cholesky,
 )
+from evidence_fw.likelihoods import Likelihood
 from evidence_fw.model import Model
 from evidence_fw.network import Network, Trace
 from evidence_fw.rows import Data
@@ -42,7 +44,8 @@ class SplitPosterior(MatrixPosterior):
     def log_determinant(self) -> float:
         return super().log_determinant - float(np.linalg.slogdet(self.covariances)[1].sum())
 
-    def _variances(self) -> Array:
+    @cached_property
+    def variances(self) -> Array:
         (joint, own), variances = self._places, np.empty(len(self.model.weights))
         variances[joint] = inverse_diagonal(self.factor)
         variances[own] = np.einsum("iuu->iu", self.covariances)
@@ -80,8 +83,11 @@ class Split(Summed):
             of_units = first.transpose(2, 1, 0) @ weighted.transpose(2, 0, 1)
             self.blocks = self.blocks + np.tensordot(squares[apart], of_units, 1)
 
-    def _measured_at(self, model: Model) -> "Split":
-        return Split(model, self.data, self.apart)
+    def _measured_at(self, likelihood: Likelihood) -> "Split":
+        return Split(replace(self.model, likelihood=likelihood), self.data, self.apart)
+
+    def _gamma_by_part(self, posterior: Posterior) -> Array:
+        return self._gain(posterior.model) * self._leverages(posterior._output_covariance)
 
     def _posterior(self, model: Model, gain: float) -> SplitPosterior:
         (joint, own), precision = _places(model.network, self.apart), model.prior.precision

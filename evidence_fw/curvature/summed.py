@@ -6,13 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from evidence_fw.arrays import Array, row_chunks
+from evidence_fw.arrays import Array
 from evidence_fw.curvature.arrow import ArrowPosterior, loose_outputs
 from evidence_fw.curvature.base import Curvature, Posterior
-from evidence_fw.curvature.dense import DensePosterior
+from evidence_fw.curvature.dense import DensePosterior, MatrixPosterior
 from evidence_fw.curvature.hessian import summed_hessian
+from evidence_fw.curvature.sandwich import Sandwich
 from evidence_fw.curvature.triangular import cholesky
+from evidence_fw.likelihoods import Likelihood
 from evidence_fw.model import Model
+from evidence_fw.network import Trace
 from evidence_fw.rows import Data
 
 # The weights into untied outputs, and their share of all, from which to eliminate them first.
@@ -27,15 +30,12 @@ class Summed(Curvature):
         self.model, self.data, self.matrix = model, data, summed_hessian(model, data)
 
     def posterior(self, model: Model) -> Posterior:
-        gain = model.likelihood.scales / self.model.likelihood.scales
-        if np.ptp(gain):
-            return self._measured_at(replace(self.model, likelihood=model.likelihood)).posterior(
-                model
-            )
+        if np.ptp(gain := self._gain(model)):
+            return self._measured_at(model.likelihood).posterior(model)
         return self._posterior(model, float(gain[0]))
 
     def solver(self, model: Model) -> Callable[[Array], Array]:
-        gain = model.likelihood.scales / self.model.likelihood.scales
+        gain = self._gain(model)
         if gain.max() > NEARLY * gain.min():
             return self.posterior(model).solve
         return self._posterior(model, float(gain.mean())).solve
@@ -47,8 +47,11 @@ class Summed(Curvature):
     def _n_loose(self) -> int:
         return loose_outputs(self.matrix, self.model.network)
 
-    def _measured_at(self, model: Model) -> "Summed":
-        return Summed(model, self.data)
+    def _gain(self, model: Model) -> Array:
+        return model.likelihood.scales / self.model.likelihood.scales
+
+    def _measured_at(self, likelihood: Likelihood) -> "Summed":
+        return Summed(replace(self.model, likelihood=likelihood), self.data)
 
     def _posterior(self, model: Model, gain: float) -> Posterior:
         h, network = gain * self.matrix, model.network
@@ -58,11 +61,23 @@ class Summed(Curvature):
         return DensePosterior(model, cholesky(h))
 
     def _gamma_by_part(self, posterior: Posterior) -> Array:
-        """The sum of each part's leverages."""
-        likelihood = posterior.model.likelihood
-        leverage = np.zeros(likelihood.n_outputs)
-        for chunk in row_chunks(len(self.data), likelihood.n_outputs**2, at_least=256):
-            rows = self.data[chunk]
-            outputs, covariance = posterior.output_moments(rows.x)
-            leverage += rows.counts @ np.vecdot(covariance, likelihood.fisher(outputs, rows))
+        """A part's entries of the matrix are at hand, but for those within the hidden layers."""
+        assert isinstance(posterior, MatrixPosterior)
+        model, gain = posterior.model, self._gain(posterior.model)
+        if np.ptp(gain):
+            return self._measured_at(model.likelihood)._gamma_by_part(posterior)
+        network, top = model.network, model.network.spans[-1].start
+        with_hidden = posterior.first_columns(top)
+        own = 1 - (model.prior.precision * posterior.variances)[top:]
+        own += gain[0] * np.vecdot(with_hidden[top:], self.matrix[top:, :top])
+        gamma = np.bincount(model.likelihood.part, own.reshape(network.n_outputs, -1).sum(axis=1))
+        return gamma + gain[0] * self._leverages(Sandwich(network, with_hidden[:top]))
+
+    def _leverages(self, covariance: Callable[[Trace], Array]) -> Array:
+        """For each part, the sum over the rows of `trace(covariance @ L)`."""
+        likelihood, network = self.model.likelihood, self.model.network
+        leverage = np.zeros(network.n_outputs)
+        for trace, rows in self.model.traces(self.data, network.n_outputs * network.n_units, 256):
+            fisher = likelihood.fisher(trace.outputs, rows)
+            leverage += np.einsum("nkl,nkl->kn", covariance(trace), fisher) @ rows.counts
         return np.bincount(likelihood.part, leverage)
