@@ -174,10 +174,14 @@ class Trace:
 
     def sensitivities(self, top: int | None = None) -> list[Array]:
         """dz_top / dz_l for each layer l up to `top` (the last), each (top units, units, rows)."""
-        units = self.network.shapes[-1 if top is None else top][0]
-        identity = np.zeros((units, units, len(self.outputs)), self.weights.dtype)
-        identity.reshape(units**2, -1)[:: units + 1] = 1
-        return self.backward(identity, top)
+        top = len(self.network.hidden) if top is None else top
+        units = self.network.shapes[top][0]
+        identity = np.eye(units, dtype=self.weights.dtype)[:, :, None]
+        own = np.broadcast_to(identity, (units, units, len(self.outputs)))
+        if not top:
+            return [own]
+        below = self.links()[top - 1][:, :, None] * self.slopes[top - 1]
+        return [*self.backward(below, top - 1), own]
 
     def links(self) -> list[Array]:
         """For each hidden layer, the weights out of it, (units above, units)."""

@@ -62,13 +62,16 @@ def build_curvature(
 
 
 def numbers_needed(form: str, network: Network, n_rows: int, n_parts: int) -> tuple[int, int]:
-    """Roughly how many floats one network needs in training, and how many its posterior keeps."""
+    """Roughly how many floats one network needs in training, and how many its posterior keeps.
+
+    `n_parts` is the number of matrices held: one for each beta under the exact Hessian, else one.
+    """
     if form == "dense":
         kept = network.n_weights**2
         return (n_parts + 5) * kept, kept
     if form == "data_space":
         kept = (n_rows * network.n_outputs) ** 2
-        return (4 * len(network.shapes) + 10) * kept + 10 * network.n_weights, kept
+        return 7 * kept + 10 * network.n_weights, kept
     kept = sum(units**2 + inputs**2 for units, inputs in network.shapes) + 2 * network.n_weights
     return (n_parts + 8) * kept, kept
 

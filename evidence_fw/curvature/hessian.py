@@ -108,7 +108,7 @@ class _BendTerms:
     def add(self, trace: Trace, output_gradient: Array, blocks: BlockSum) -> None:
         deltas, inputs = trace.deltas(output_gradient), trace.inputs
         for layer, bend in enumerate(trace.bends(deltas)):
-            earlier = trace.sensitivities(layer)[:-1] if layer else []
+            earlier = trace.sensitivities(layer)[:-1]
             units = np.arange(len(bend))
             own = Term(layer, layer, np.column_stack([units, units]), ready_pairs(bend, units))
             blocks.add(inputs, [own, *_terms_below(earlier, [bend[:, None] * s for s in earlier])])

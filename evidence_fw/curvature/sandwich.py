@@ -36,7 +36,7 @@ class Sandwich:
     def __call__(self, trace: Trace) -> Array:
         (n_rows, k), inputs, dtype = trace.outputs.shape, trace.inputs, trace.outputs.dtype
         sensitivities = trace.sensitivities()
-        sensitivities[-1] = sensitivities[-1][:0]
+        sensitivities[-1] = np.empty((0, 0, 0), dtype)
         changes = [np.zeros((k, units, n_rows), dtype) for units, _ in trace.network.shapes]
         for first, second, table, units, some in self.pieces:
             left, right = inputs[first][None], inputs[second][None]
