@@ -54,11 +54,15 @@ class Net:
 
 
 class GroupedPrior(NamedTuple):
+    """An alpha for each group, and an (nwts, groups) matrix that marks each weight's group."""
+
     alpha: Array
     index: Array  # type: ignore[assignment]  # Netlab's name hides the tuple's method
 
 
 class MixtureParameters(NamedTuple):
+    """The mixture that an MDN gives for each row."""
+
     mixcoeffs: Array  # (rows, ncentres)
     centres: Array  # (rows, ncentres * targets)
     covars: Array  # (rows, ncentres)
@@ -95,6 +99,7 @@ def mlp(
     *,
     seed: int | None = None,
 ) -> Net:
+    """A network with random weights. `outfunc` is "linear", "logistic" or "softmax"."""
     if outfunc not in OUTPUT_FUNCTIONS:
         raise InputError(f"outfunc must be one of {', '.join(OUTPUT_FUNCTIONS)}; got {outfunc!r}.")
     network = Network(nin, (nhidden,), nout)
@@ -130,18 +135,22 @@ def mlpprior(
 
 
 def mlppak(net: Net) -> Array:
+    """The weights as one vector, in Netlab's order."""
     return net.w.copy()
 
 
 def mlpunpak(net: Net, w: ArrayLike) -> Net:
+    """A copy of the network with the weights `w`."""
     return replace(net, w=_columns(w, net.nwts, "w")[0].copy())
 
 
 def mlpfwd(net: Net, x: ArrayLike) -> Array:
+    """The outputs, (rows, nout), after the output function."""
     return OUTPUT_FUNCTIONS[net.outfn](_model(net).outputs(_columns(x, net.nin, "x")))
 
 
 def mdnfwd(net: Net, x: ArrayLike) -> MixtureParameters:
+    """Each row's mixing coefficients, centres and variances."""
     outputs = mlpfwd(net, x)
     parts = _mixture(net).components(outputs)
     centres = parts.centres.reshape(len(outputs), -1)
@@ -156,6 +165,7 @@ def mlperr(net: Net, x: ArrayLike, t: ArrayLike) -> float:
 
 
 def mlpgrad(net: Net, x: ArrayLike, t: ArrayLike) -> Array:
+    """The gradient of `mlperr`, in Netlab's order."""
     model = _model(net)
     return model.loss_and_gradient(_data(net, x, t))[1][_order(model.network)]
 

@@ -94,7 +94,7 @@ class Job:
     @property
     def numbers(self) -> tuple[int, int]:
         """How many floats it needs in training, and how many its posterior keeps."""
-        n_parts = len(self.candidate.likelihood.scales)
+        n_parts = len(self.candidate.likelihood.scales) if self.requested.exact_hessian else 1
         return numbers_needed(self.form, self.candidate.network, len(self.data), n_parts)
 
     @property
