@@ -1,5 +1,7 @@
 """How a prediction changes as one or two inputs vary."""
 
+import json
+
 import numpy as np
 import xarray as xr
 from matplotlib.artist import Artist
@@ -100,7 +102,11 @@ def _lines(effect: xr.Dataset, width: int) -> list[tuple[xr.Dataset, str, str | 
 
 def _band(line: xr.Dataset) -> tuple[Array, Array]:
     centre, half = line["prediction"].values, Z_90 * line["model_std"].values
-    limits = (0, 1) if "class" in line.coords else (-np.inf, np.inf)
+    limits = (
+        (0, 1)
+        if "class" in line.coords
+        else json.loads(line.attrs["bounds"])[line["target"].item()]
+    )
     return np.clip(centre - half, *limits), np.clip(centre + half, *limits)
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
+import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -57,7 +58,7 @@ def page_figures(result: Result) -> dict[str, list[Figure]]:
     relevant_to = (result.targets if several else [None]) if len(result.relevance) > 1 else []
     curves = main_curves(result, N_EFFECTS * min(len(result.targets), 2))
     quantities = []
-    if (best := result.best_network) is not None:
+    if (best := result.best_network) is not None and np.isfinite(result.average("gamma")):
         names = "log_evidence", "gamma", "alpha", "beta"
         quantities = [name for name in names if name in result.history(best)]
     return {

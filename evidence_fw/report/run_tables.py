@@ -53,7 +53,7 @@ def left_out(result: Result) -> Table:
 
 
 def members(result: Result) -> Table:
-    frame = result.members
+    frame = result.members.query("share > 0").sort_values("share", ascending=False, kind="stable")
     stop_reason = frame["stop_reason"].where(frame["is_network"])
     negative = ["negative_eigenvalues"] * bool((frame["negative_eigenvalues"] > 0).any())
     names = "model", "share", "log_evidence", "log_likelihood", "log_occam", "gamma", "n_weights"

@@ -90,7 +90,7 @@ def effect_over(
     empty = xr.Dataset(
         {"n_rows": ([axis.dims[0] for axis in axes], n_rows)},
         {axis.dims[0]: axis for axis in axes} | queries.outputs,
-        {"over": "the rows"},
+        {"over": "the rows"} | queries.bounds,
     )
     return _filled(empty, queries.averages(base, _varied(base, grids), n_draws))
 

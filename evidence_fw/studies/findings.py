@@ -17,6 +17,7 @@ from evidence_fw.tables import first_few, rounded
 LEVEL = 0.9
 TOLERANCE = 0.05  # a stated probability that is off by less still holds
 FALSE_ALARMS = 0.01  # the chance that sound error bars are said to miss
+FEW_ROWS = 30
 LEAST_GAIN = 0.02  # log density a row; a model that gains less over guessing has found nothing
 LEFT_OUT = "the training rows, each predicted without itself"
 
@@ -37,10 +38,11 @@ def findings(result: Result) -> list[Finding]:
 def committee_text(result: Result) -> str:
     """The models that make the predictions, with their shares."""
     shares, n_candidates = result.model_shares, len(result.candidates)
+    shares, n_members = shares[shares > 0], (result.members["share"] > 0).sum()
     parts = [f"{name}" + f" ({share:.0%})" * (len(shares) > 1) for name, share in shares.items()]
     text = first_few(parts, 5, "; ")
-    if len(result.members) > 1:
-        text = f"a committee of {len(result.members)}: {text}"
+    if n_members > 1:
+        text = f"a committee of {n_members}: {text}"
     return text + f"; chosen among {n_candidates} candidates" * (n_candidates > 1)
 
 
@@ -53,7 +55,7 @@ def _of_numbers(result: Result) -> Iterator[Finding]:
     scores, rows = target_scores(result), result.evaluation
     if (peaks := result.peaks) is not None:
         yield Finding(_heading(result), _several_answers(result, peaks))
-    elif rows is not None and scores["rmse"].notna().any():
+    if rows is not None and scores["rmse"].notna().any():
         yield _errors(result, rows, list(scores.dropna(subset="rmse").itertuples()))
     where = _held_out(result) if result.n_test else LEFT_OUT
     checks = {
@@ -77,6 +79,8 @@ def _errors(result: Result, rows: xr.Dataset, targets: list[Any]) -> Finding:
         f"{rounded(t.rmse)} in {t.target}, against {rounded(t.baseline_rmse)}" for t in targets
     ]
     errors[0] += " for always predicting the training mean"
+    if result.peaks is not None:
+        return Finding("", f"The typical error of the peaks' mean is {first_few(errors, 6, '; ')}.")
     text = f"On {_scored_rows(result)}, the typical error (RMSE) is {first_few(errors, 6, '; ')}."
     if any(t.n_censored for t in targets):
         text += " Censored values are left out of both, which favours the guess."
@@ -121,8 +125,10 @@ def _error_bars(
         verdict = "are too narrow, so do not rely on them"
     elif inside.sum() < (LEVEL - TOLERANCE) * n_rows.sum():
         verdict = "may be too narrow, but there are too few rows to tell"
+    elif wide.any():
+        verdict = "are wider than needed"
     else:
-        verdict = "are wider than needed" if wide.any() else "hold"
+        verdict = "hold" + ", as far as so few rows can tell" * bool(n_rows.max() < FEW_ROWS)
     order = np.argsort(shares, kind="stable") if missed.any() else range(len(checks))
     each = [f"{shares[n]:.0%} {list(checks)[n]}".strip() for n in order]
     text = f"{subject} {verdict}. On {where}, 90% {sets} cover {first_few(each, 7)}."

@@ -1,5 +1,6 @@
 """A fitted estimator's answers about made-up rows, in one shape for numbers and classes."""
 
+import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,13 @@ class Queries:
         if self.classes is not None:
             return {"class": self.classes}
         return {"target": names if len(names) > 1 else names[0]}
+
+    @property
+    def bounds(self) -> dict[str, Any]:
+        """Each target's least and greatest value, as an attribute for figures to keep within."""
+        targets = self.predictor.targets
+        pairs = zip(targets.names, (warp.bounds for warp in targets.warps), strict=False)
+        return {"bounds": json.dumps(dict(pairs))}
 
     def table(self, X: Any) -> pd.DataFrame:
         """The columns that the model uses, under their own names and typed as in training."""

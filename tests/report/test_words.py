@@ -196,3 +196,16 @@ def test_a_default_fit_of_censored_grouped_and_partial_targets_is_explained(run)
     assert re.search(
         r"As load goes from \S+ to \S+ life rises.*As heat goes from \S+ to \S+ wear rises", page
     )
+
+
+def test_a_committee_of_a_kernel_model_alone_has_no_weights_to_speak_of(run):
+    table = pd.DataFrame(np.random.default_rng(1).uniform(0, 1, (75, 2)), columns=["a", "b"])
+    table["y"] = np.sin(14 * table["a"]) * np.cos(5 * table["b"])
+    automatic = [f"model.{name}=auto" for name in ("hidden", "prior", "n_members")]
+    tree = ef.load(run(list(table), *automatic, "model.likelihood=gaussian", table=table)).result_
+    assert Result(tree).members.query("is_network")["share"].sum() == 0
+    page, summary = words(run_page(tree)), summarise(tree)
+    assert "Effect of a" in page
+    assert "during training" not in page
+    assert "weights" not in summary
+    assert not re.search(r"\bnan\b", page + summary)
