@@ -11,7 +11,7 @@ import xarray as xr
 _FOLDERS = re.compile(
     r"""(?<![^\s'"=(\[])(?:[A-Za-z]:|~)?[/\\]+(?:[^\s/\\:'"][^/\\:'"\n]*(?<! )[/\\]+)+"""
 )
-# How a note quotes the first of the rows that were no part of the table.
+# How a note of format 1 quotes the first of the rows that were no part of the table.
 _QUOTED_ROW = re.compile(r"""^((?:.*?: )?Left out [\d,]+ rows? .*?) \((['"]).*\2\)\.$""", re.DOTALL)
 
 

@@ -88,7 +88,7 @@ def test_a_run_in_the_browser(browser, single):
     metrics = ef.load(single).result_["metrics"]
     with opened(browser, single) as page:
         assert f"{metrics['test_coverage_90'].item():.0%}" in page.inner_text(".tiles")
-        assert f"As {AWKWARD} goes from" in page.inner_text(".findings")
+        assert f"matter most are, in order: {AWKWARD}" in page.inner_text(".findings")
         for name in (AWKWARD, "質量 $m$"):
             assert name in page.locator("td").all_text_contents()
             assert name in page.locator("svg text").all_text_contents()

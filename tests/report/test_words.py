@@ -1,5 +1,6 @@
 """What the report and the terminal say, and what they keep to themselves."""
 
+import json
 import re
 from html import unescape
 from pathlib import Path
@@ -108,9 +109,13 @@ def test_an_effect_in_words(shape, std, wanted):
 
 def test_a_report_names_the_file_alone(run):
     folder = run(["dose", "mass"], LINEAR, title="Secret trial of ACME\n\n")
-    page = run_page(ef.load(folder).result_)
+    result = ef.load(folder).result_
+    of_format_1 = 'test.csv: Left out 2 rows of comments: 4, 5 ("ACME\'s (new) rig").'
+    result.attrs["notes"] = json.dumps([*Result(result).notes, of_format_1])
+    page = run_page(result)
     assert f"{folder.name}.csv" in page
     assert "1 row above the table" in page
+    assert "2 rows of comments: 4, 5." in page
     assert folder.parent.name not in page
     assert "ACME" not in page
 
