@@ -1,6 +1,6 @@
 """Accuracy of the default estimators on the UCI regression sets, beside two peers.
 
-    python experiments/uci.py FOLDER [--sets yacht ...] [--methods MLP ...] [--splits 5]
+    python experiments/uci.py FOLDER [--sets yacht ...] [--methods MDN ...] [--splits 5]
 
 FOLDER holds NAME.csv, with the target last, and NAME.test_rows.txt, with one line of zero-based
 test rows for each split. Splits run side by side, so each time is that of one core.
@@ -29,7 +29,7 @@ def ours(kind, x, y, seed, **settings):
 
 METHODS = {
     "MDN": partial(ours, ef.MixtureDensityRegressor),
-    "MLP": partial(ours, ef.EvidenceRegressor),
+    "default": partial(ours, ef.EvidenceRegressor),
     "GP": gaussian_process,
     "laplace-torch": tuned_laplace,
 }
@@ -73,6 +73,6 @@ if __name__ == "__main__":
     for name in options.sets or sorted(path.stem for path in options.folder.glob("*.csv")):
         parts = list(splits(options.folder, name))[: options.splits]
         for method in options.methods:
-            if method in ("MDN", "MLP") or len(parts[0][0]) <= MOST_ROWS_FOR_PEERS:
+            if method in ("MDN", "default") or len(parts[0][0]) <= MOST_ROWS_FOR_PEERS:
                 jobs = (delayed(evaluate)(METHODS[method], *p, i) for i, p in enumerate(parts))
                 print(row(name, method, pd.DataFrame(Parallel(-1)(jobs))), flush=True)

@@ -53,7 +53,7 @@ def gather(
             found.running.append(forest_family(problem, plainest, folds, policy, seed, run))
 
     # Beside a kernel model, which is good with many inputs, costly networks seldom pay.
-    most_seconds = policy.trial_seconds if found.running else policy.lone_trial_seconds
+    most_seconds = policy.search_seconds if found.running else policy.lone_search_seconds
     search.try_out(search.space.first(), most_seconds if found.running else np.inf)
     search.climb(most_seconds)
     if wishes.n_members or not folds.is_held_out:
@@ -94,6 +94,7 @@ def _add_networks(found: Field, search: Search, breeder: Breeder, policy: Policy
         family.label = job.candidate.label
         breeder.enlarge(family, job, _affordable(job, breeder, policy))
         budget -= seconds * len(family.members)
+        breeder.weed(family, policy)
         shares = pooled(found.running, breeder.folds, policy)[0]
         if has_rivals and shares[-1] < policy.promising_share:
             return

@@ -1,6 +1,7 @@
 """Signs that a fit should not be taken at its word. A sound fit gives no message."""
 
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 from scipy.special import chdtrc, ndtri
@@ -10,12 +11,12 @@ from evidence_fw.auto.preparation import Observed
 from evidence_fw.auto.procedure import Outcome
 from evidence_fw.data.names import counted
 from evidence_fw.inference.schedule import OUT_OF_CYCLES
-from evidence_fw.predictive import Distribution
+from evidence_fw.predictive import Distribution, Quantity
 from evidence_fw.rows import Data
 
 FALSE_ALARMS = 0.01  # the chance that one test of the residuals fires on Gaussian noise
 MAX_ROWS = 2000  # beyond this the tests would flag departures too small to matter
-SURPRISE = 8.0  # standard deviations from its prediction, at which a target is named
+SURPRISE = 7.0  # standard deviations from its prediction, at which a target is named
 NAMED = 5
 TRY_MORE = (
     "the default regressor, which chooses its noise model, or a mixture density network "
@@ -58,10 +59,11 @@ def _of_cells(
     if observed.classes is None and outcome.folds.is_held_out:
         data, found = outcome.problem.data[outcome.scored_rows], outcome.left_out.distribution
         far = np.zeros((len(outcome.problem.data) + 1, y.shape[1]), bool)
-        errors, std = data.y - found.mean, found.std  # type: ignore[attr-defined]
-        far[outcome.scored_rows] = data.exact & (
-            abs(errors) > SURPRISE * np.hypot(std, data.extras.get("error", 0))
-        )
+        low, middle, high = cast(Quantity, found).quantile([0.05, 0.5, 0.95])
+        # The width of a Gaussian with that interval. A count's interval may be a single value.
+        std = (high - low + (not outcome.problem.maps.kind.standardised) * 2) / 3.29
+        std = np.hypot(std, data.extras.get("error", 0))
+        far[outcome.scored_rows] = data.exact & (abs(data.y - middle) > SURPRISE * std)
         for target in np.flatnonzero(far.any(axis=0)):
             named = cells(observed.names[target], y[:, target], far[outcome.problem.place, target])
             yield f"The target {named}, far from what the other rows predict. Check for a slip."

@@ -75,8 +75,9 @@ class Job:
         if len(data) > len(self.data):
             # Fewer new rows, or a loss with one minimum, need less.
             added = (1 - len(self.data) / len(data)) * self.policy.folds
-            is_quick = not model.network.hidden or self.form == "kronecker"
-            rounds = max(1, round(added * (2 if is_quick else self.policy.add_back_rounds)))
+            rounds = self.policy.add_back_rounds
+            rounds = rounds if model.network.hidden and self.form != "kronecker" else min(rounds, 2)
+            rounds = min(rounds, max(1, round(added * rounds)))
             model = train_at_fixed_hyperparameters(
                 model, self._shown(data), self.schedule, rounds, rng
             )

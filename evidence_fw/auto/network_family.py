@@ -7,6 +7,7 @@ from functools import partial
 from evidence_fw.auto.family import Family, Fitted
 from evidence_fw.auto.folds import Folds
 from evidence_fw.auto.jobs import Job, how_many_fit
+from evidence_fw.auto.policy import Policy
 from evidence_fw.auto.search import Trial, evidence_of
 from evidence_fw.auto.workers import Workers
 from evidence_fw.inference.evidence import Fit, fit_at
@@ -54,6 +55,12 @@ class Breeder:
             family.members.append(member)
             if len(family.left_out) < len(self.folds):
                 family.add_fold(each, unseen)
+
+    def weed(self, family: Family, policy: Policy) -> None:
+        """Drop the members that stuck in a poor optimum."""
+        best = max(member.evidence.support for member in family.members)
+        least = best - policy.hopeless * self.folds.data.counts.sum()
+        family.members = [member for member in family.members if member.evidence.support >= least]
 
     def on_all_rows(self, family: Family, like: Job) -> None:
         """Replace the members by one: without hidden layers they differ only by their folds."""

@@ -29,13 +29,13 @@ class Policy:
     kernel_tuning_rows: int = 400  # or a third of the rows, if that is more
     kernel_cycles: int = 12
     add_back_rounds: int = 10  # of training on all the rows at fixed alpha, after a whole fold
-    trial_seconds: float = 0.3  # of estimated work, for one network beside a kernel model
-    lone_trial_seconds: float = 2.5  # the same where networks are all that there is
+    search_seconds: float = 0.3  # of estimated work, for one network beside a kernel model
+    lone_search_seconds: float = 2.5  # the same where networks are all that there is
     trees: int = 64  # in the forest, when the target is a class
     search_rows: int = 10_000  # with many more, networks are compared on a sample of this size
     input_charge: bool = True  # ARD pays for each input, and every model for its alphas
     refund: float = 1.5  # nats for each well-determined weight, when a committee picks its sizes
-    hopeless: float = 0.25  # nats of evidence a row, behind which a linear model is not scored
+    hopeless: float = 0.4  # nats of evidence a row, behind which a line or a restart is dropped
     promising_share: float = 0.35  # that a family of networks needs for another to be trained
     network_families: int = 2  # how many of the best networks get a member for each fold
     committee_seconds: float = 20.0  # of estimated work; costly networks get fewer members

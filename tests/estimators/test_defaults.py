@@ -36,7 +36,8 @@ def test_friedmans_inputs_and_noise_are_found():
     model = MLP().fit(*make_friedman1(500, noise=1, random_state=0))
     assert set(np.argsort(-model.relevance_.to_numpy())[:5]) == set(range(5))
     assert model.noise_std_ == pytest.approx(1, rel=0.15)
-    assert {"constant", "linear, ard prior"} < set(model.result_["candidates/candidate"].values)
+    tried = {label.split(",")[0] for label in model.result_["candidates/candidate"].values}
+    assert {"constant", "linear", "kernel"} < tried
 
 
 def test_the_inverse_problem_has_three_branches():
@@ -46,7 +47,8 @@ def test_the_inverse_problem_has_three_branches():
     density = np.exp(model.predict_distribution(middle).log_prob([0.21, 0.33, 0.5, 0.67, 0.79]))
     assert model.n_components_ >= 3
     assert density[::2].min() > density[1::2].max()
-    assert "mixture density network" in messages(MLP(hidden=6).fit(table[["x"]], table["t"]))
+    default = MLP().fit(table[["x"]], table["t"]).predict_distribution(middle[:1])
+    assert_allclose(np.sort(default.modes(0.05).values[0]), [0.21, 0.5, 0.79], atol=0.06)
 
 
 @pytest.mark.parametrize("repeated", [np.round, lambda y: y.clip(0)], ids=["grades", "zeros"])
@@ -116,12 +118,12 @@ def test_five_rows(kind, rng):
 
 
 @both
-def test_one_gross_outlier_gives_a_finite_fit(kind, rng):
+def test_one_gross_outlier_leaves_the_other_rows_fitted(kind, rng):
     x = rng.normal(size=(60, 1))
     y = np.r_[1e6, x[1:, 0]]
     model = kind().fit(x, y)
-    assert np.isfinite(model.predict(x, True)).all()
-    assert np.median(np.abs(model.predict(x) - y)) < y.std() / 4
+    assert_allclose(model.predict(x), x[:, 0], atol=0.05)
+    assert "1e+06" in messages(model)
 
 
 def test_student_t_ignores_outliers(rng):
@@ -149,7 +151,7 @@ def test_a_classifier_is_sure_near_the_data_and_not_far_from_it(rng):
 
 def test_diagnostics_speak_only_when_there_is_cause(rng):
     x, noise = rng.uniform(size=(200, 1)), rng.normal(0, 0.2, 200)
-    signal, model = np.sin(6 * x[:, 0]), MLP(hidden=5, n_members=2)
+    signal, model = np.sin(6 * x[:, 0]), MLP(hidden=5, n_members=1)
     assert messages(model.fit(x, signal + noise)) == ""
     assert "noise level changes" in messages(model.fit(x, signal + 2 * x[:, 0] * noise))
     assert "multimodal" in messages(model.fit(x, signal + np.sign(noise) + noise / 4))

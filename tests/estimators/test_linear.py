@@ -57,7 +57,7 @@ def test_log_evidence_at_fixed_alpha_and_beta(n_targets, settings):
 @pytest.mark.parametrize("n_targets", [1, 3])
 def test_reestimation_finds_the_evidences_maximum(n_targets):
     x, y = problem(n_targets)
-    model = ef.EvidenceRegressor(hidden=(), prior="single").fit(x, y)
+    model = ef.EvidenceRegressor(hidden=(), prior="single", n_members=1).fit(x, y)
     best = minimize(
         lambda logs: -log_evidence(x, y, np.exp(logs[0]), np.exp(logs[1:])), np.zeros(1 + n_targets)
     )
