@@ -8,16 +8,15 @@ from evidence_fw.curvature.hessian import data_hessian
 from evidence_fw.data.examples import example_table
 from evidence_fw.inference.evidence import assess
 from evidence_fw.report.style import BLUE, GREY, ORANGE, legend, prepared
-from evidence_fw.rows import Data
 
-predictor = run(
+fitted = run(
     "data=sine data.test_fraction=0 evidence=classic "
     "model.hidden=8 model.prior=single model.n_members=1"
-).predictor_
-table, model = example_table("sine"), predictor.posteriors[0].model
-data = Data.unweighted(
-    predictor.network_inputs(table), predictor.targets.encoded(table["y"].values)
 )
+predictor = fitted.predictor_
+table, model = example_table("sine"), predictor.posteriors[0].model
+data = fitted.training_data(table[["x"]], table["y"])
+log_jacobian = -len(data) * np.log(predictor.targets.warps[0].scale)
 grid = np.linspace(-0.05, 1.05, 200)
 
 spectrum, error_bars = panels(2)
@@ -27,7 +26,7 @@ for name, exact, colour in ("Gauss-Newton", False, BLUE), ("exact", True, ORANGE
     curvature = Dense.at(model, data, exact)
     posterior = curvature.posterior(model)
     cycle = assess(posterior, model.outputs(data.x), data)
-    log_evidence = cycle.log_evidence + len(data) * predictor.targets.log_jacobian
+    log_evidence = cycle.log_evidence + log_jacobian
     print(
         f"{name}: log evidence {log_evidence:.1f}, gamma {cycle.gamma.sum():.1f}, "
         f"{curvature.negative_eigenvalues} of {len(model.weights)} eigenvalues negative."
@@ -36,7 +35,9 @@ for name, exact, colour in ("Gauss-Newton", False, BLUE), ("exact", True, ORANGE
     values = np.linalg.eigvalsh(hd)[::-1] * model.likelihood.scales / model.prior.alpha
     spectrum.plot(range(1, len(hd) + 1), values, "o-", color=colour, markersize=4, label=name)
     density = posterior.distribution(predictor.network_inputs(grid[:, None]))
-    error_bars.plot(grid, predictor.in_user_units(density).model_std, color=colour, label=name)
+    error_bars.plot(
+        grid, predictor.targets.in_user_units(density).model_std, color=colour, label=name
+    )
 print("Directions far above alpha count as well determined. Negative eigenvalues are set to zero.")
 
 spectrum.set_yscale("symlog", linthresh=1)
