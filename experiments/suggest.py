@@ -20,7 +20,7 @@ import pandas as pd
 
 START, BATCH = 10, 5
 MOST_SEARCHED = 100  # a search that has not succeeded by then counts as this many experiments
-LEARNED_ROWS = (20, 30, 40, 55, 70, 85, 100)  # at which the error is measured
+LEARNED_ROWS = (25, 40, 55, 70, 85, 100)  # at which the error is measured
 POOL_ROWS = 2000
 
 
@@ -76,10 +76,6 @@ def fitted(x, y, seed):
     return ef.EvidenceRegressor(random_state=seed, n_jobs=1).fit(x, y)
 
 
-def by_chance(x, y, untried, goal, seed):
-    return np.random.default_rng([seed, len(x)]).choice(len(untried), BATCH, replace=False)
-
-
 def by_suggest(x, y, untried, goal, seed):
     import evidence_fw as ef
 
@@ -110,7 +106,7 @@ def by_botorch(x, y, untried, goal, seed):
     return chosen
 
 
-METHODS = {"random": by_chance, "suggest": by_suggest, "botorch": by_botorch}
+METHODS = {"random": None, "suggest": by_suggest, "botorch": by_botorch}
 
 
 def search(method, x, y, goal, seed):
@@ -118,7 +114,7 @@ def search(method, x, y, goal, seed):
     merit, rng = y if goal == "max" else -y, np.random.default_rng(seed)
     is_top = merit >= np.quantile(merit, 0.99)
     done = rng.choice(np.flatnonzero(merit < np.median(merit)), START, replace=False)
-    if method is by_chance:  # its expectation is known, and needs no limit
+    if method is None:  # its expectation is known, and needs no limit
         left, missed, total = len(y) - START, 1.0, 0.0
         for drawn in range(left - is_top.sum() + 1):
             total += missed * BATCH * (drawn % BATCH == 0)
@@ -137,20 +133,17 @@ def learn(method, x, y, seed):
     """The RMSE on a third of the pool that is never a candidate, as rows are added."""
     import evidence_fw as ef
 
-    test, errors = np.arange(len(y)) >= 2 * len(y) // 3, {}
-    rng, done = np.random.default_rng(seed), np.arange(START)
-    for size in (*LEARNED_ROWS, None):
-        model = fitted(x[done], y[done], seed)
-        errors[len(done)] = np.sqrt(np.mean((model.predict(x[test]) - y[test]) ** 2))
-        if size:
-            untried, n = np.setdiff1d(np.flatnonzero(~test), done), size - len(done)
-            chosen = (
-                rng.choice(len(untried), n, replace=False)
-                if method is by_chance
-                else ef.suggest(model, x[untried], n, "learn").index
-            )
-            done = np.r_[done, untried[chosen]]
-    return {"errors": list(errors.values())}
+    test, errors = np.arange(len(y)) >= 2 * len(y) // 3, []
+    # The pool is shuffled, so its first rows are a random choice.
+    done = np.arange(LEARNED_ROWS[-1] if method is None else START)
+    model = fitted(x[done], y[done], seed)
+    for size in LEARNED_ROWS[-1:] if method is None else LEARNED_ROWS:
+        if n := size - len(done):
+            untried = np.setdiff1d(np.flatnonzero(~test), done)
+            done = np.r_[done, untried[ef.suggest(model, x[untried], n, "learn").index]]
+            model = fitted(x[done], y[done], seed)
+        errors.append(np.sqrt(np.mean((model.predict(x[test]) - y[test]) ** 2)))
+    return {"errors": dict(zip(map(str, LEARNED_ROWS[-len(errors) :]), errors, strict=True))}
 
 
 def search_table(records):
@@ -167,14 +160,14 @@ def search_table(records):
 
 def learning_table(records):
     """The rows with which each method's mean error falls to that of random choice at the end."""
-    rows = [START, *LEARNED_ROWS]
-    errors = pd.DataFrame(records["errors"].tolist(), records.index, rows)
+    errors = pd.DataFrame(records["errors"].tolist(), records.index, list(map(str, LEARNED_ROWS)))
     groups = errors.groupby([records["pool"], records["method"]])
     table = groups.mean()
 
     def needed(curve):
         goal = table.loc[(curve.name[0], "random")].iloc[-1]
-        return np.interp(-goal, -np.minimum.accumulate(curve.to_numpy()), rows, right=np.nan)
+        falling = np.minimum.accumulate(curve.fillna(np.inf).to_numpy())
+        return np.interp(-goal, -falling, LEARNED_ROWS, right=np.nan)
 
     return table.assign(rows_needed=table.apply(needed, axis=1), seeds=groups.size())
 

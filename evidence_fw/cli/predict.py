@@ -15,15 +15,17 @@ def main(argv: list[str]) -> int:
         description="Predict every row of a table, with error bars. Columns are matched by name. "
         "If the table holds the target, the scores are printed.",
     )
-    parser.add_argument("run", type=_path, help="a run's folder, or a result file")
-    parser.add_argument("table", type=_path, help="the new rows, in any format that `run` reads")
+    parser.add_argument("run", type=user_path, help="a run's folder, or a result file")
+    parser.add_argument(
+        "table", type=user_path, help="the new rows, in any format that `run` reads"
+    )
     parser.add_argument(
         "settings", nargs="*", metavar="KEY=VALUE", help=f"how to read it: {', '.join(_KEYS)}"
     )
     parser.add_argument(
         "-o",
         "--output",
-        type=_path,
+        type=user_path,
         default="predictions.csv",
         help="a .csv, .xlsx or .parquet file; default: %(default)s",
     )
@@ -38,7 +40,7 @@ def main(argv: list[str]) -> int:
 
     from evidence_fw.workflow.predict import QUANTILES, predict_file
 
-    settings, quantiles = _settings(options.settings), options.quantiles or QUANTILES
+    settings, quantiles = reading_settings(options.settings), options.quantiles or QUANTILES
     notes = predict_file(
         options.run,
         options.table,
@@ -52,7 +54,7 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _settings(words: list[str]) -> DataSettings:
+def reading_settings(words: list[str]) -> DataSettings:
     from evidence_fw.workflow.config.values import parse_values
 
     values = {}
@@ -63,7 +65,7 @@ def _settings(words: list[str]) -> DataSettings:
     return DataSettings(**values)
 
 
-def _path(text: str) -> Path:
+def user_path(text: str) -> Path:
     return Path(text).expanduser()
 
 

@@ -3,7 +3,7 @@
 import argparse
 import re
 
-from evidence_fw.cli.predict import _path, _settings
+from evidence_fw.cli.predict import reading_settings, user_path
 
 
 def main(argv: list[str]) -> int:
@@ -11,12 +11,12 @@ def main(argv: list[str]) -> int:
         prog="evidence-fw suggest",
         description="Choose the next experiments: a batch that is promising and varied.",
     )
-    parser.add_argument("run", type=_path, help="a run's folder, or a result file")
+    parser.add_argument("run", type=user_path, help="a run's folder, or a result file")
     parser.add_argument(
         "candidates",
         nargs="?",
-        type=_path,
-        help="a table of the experiments that you could do; default: any within the training ranges",
+        type=user_path,
+        help="a table of possible experiments; default: any within the training ranges",
     )
     parser.add_argument(
         "settings", nargs="*", metavar="KEY=VALUE", help="how to read it, as for `predict`"
@@ -31,7 +31,9 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--target", help="which of several targets, or a classifier's class")
     parser.add_argument("--best", type=float, help="the value to beat; default: the best seen")
     parser.add_argument("--seed", type=_seed, default=0, help="for sampled and made-up rows")
-    parser.add_argument("-o", "--output", type=_path, help="also write the rows to this file")
+    parser.add_argument(
+        "-o", "--output", type=user_path, help="also write a .csv, .xlsx or .parquet"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
     options = parser.parse_intermixed_args(_with_negative_limits(argv))
 
@@ -41,7 +43,7 @@ def main(argv: list[str]) -> int:
     lines = suggest_file(
         options.run,
         options.candidates,
-        _settings(options.settings),
+        reading_settings(options.settings),
         options.output,
         options.overwrite,
         wishes | {"random_state": options.seed},

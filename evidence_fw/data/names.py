@@ -58,6 +58,16 @@ def find_columns(wanted: Sequence[str], columns: Iterable[object], asker: str) -
     return [known[index] for index in found]
 
 
+def out_of_the_way(own: Iterable, added: Iterable[str]) -> dict[str, str]:
+    """New names, ending in _input, for those of a table's `own` that `added` columns need."""
+    own, added, renamed = set(own), set(added), {}
+    for name in sorted(own & added):
+        renamed[name] = name
+        while renamed[name] in own or renamed[name] in added:
+            renamed[name] += "_input"
+    return renamed
+
+
 def listing(items: Iterable[object], at_most: int = 5) -> str:
     """The first few items, quoted where they are text, and how many more there are."""
     shown = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]

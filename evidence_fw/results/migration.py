@@ -40,6 +40,9 @@ def _from_format_1(tree: xr.DataTree) -> xr.DataTree:
         warps = map(Warp, shared["target_offset"].values, shared["target_scale"].values)
         shared.attrs |= {"warps": to_json(list(map(asdict, warps))), "censors_bounds": 0}
 
+    encoding = nodes["encoding"]
+    encoding["learned"] = "column", np.array(list(map(_learned, encoding.learned.values)), object)
+
     if (candidates := nodes.get("candidates")) is not None:
         seats = candidates["n_members"].values
         verdicts = np.where(seats, "Chosen for the committee by its evidence.", "Not chosen.")
@@ -57,6 +60,13 @@ def _from_format_1(tree: xr.DataTree) -> xr.DataTree:
         ),
     }
     return xr.DataTree.from_dict(nodes)
+
+
+def _learned(text: str) -> str:
+    """A column with whole ends is taken for whole numbers, which are never impossible values."""
+    if not text or "low" not in (column := json.loads(text)):
+        return str(text)
+    return json.dumps(column | {"is_whole": not (column["low"] % 1 or column["high"] % 1)})
 
 
 def _importance(member: xr.Dataset, weights: Array, n_features: int) -> Array:

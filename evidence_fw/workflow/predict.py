@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from sklearn.base import is_regressor
 
-from evidence_fw.data.names import counted, listing, positions
+from evidence_fw.data.names import counted, listing, out_of_the_way, positions
 from evidence_fw.data.readers import about_file, read_table
 from evidence_fw.data.selection import typed_rows
 from evidence_fw.data.settings import DataSettings, as_names
@@ -45,18 +45,13 @@ def predict_file(
     model, suffix = load(run), output.suffix.lower()
     if modes and not is_regressor(model):
         raise InputError("--modes is for numeric targets. A classifier gives every probability.")
-    encoder, training = model.encoder_, Result(model.result_).config.get("data", {})
-    table = read_table(source, settings, list(encoder.inputs))
-    with about_file(source):
-        named = table if table.has_header else _named_by_position(table, model, training)
-        roles = defaultdict(list, inputs=list(encoder.inputs))
-        inputs, _, _, notes = typed_rows(named, roles, encoder.kinds, encoder.usual, settings)
+    table, named, inputs, notes = read_inputs(model, source, settings)
     _check_size(suffix, table.frame)
     predictions = prediction_columns(model, inputs, quantiles, modes)
 
-    carried = table.frame if suffix == ".csv" else _with_numbers(table, named, inputs)
+    carried = table.frame if suffix == ".csv" else with_numbers(table, named, inputs)
     if clashes := [name for name in carried if name in predictions]:
-        carried = carried.rename(columns={name: _free_name(name, carried) for name in clashes})
+        carried = carried.rename(columns=out_of_the_way(carried, predictions))
         notes.append(f"The file's own {listing(clashes)} got the ending _input.")
     _check_size(suffix, written := pd.concat([carried, predictions], axis=1))
     verb = "Replaced" if output.exists() else "Wrote"
@@ -65,8 +60,25 @@ def predict_file(
 
     flagged = predictions[FLAGS].str.split("; ").explode().value_counts().drop("", errors="ignore")
     notes += [f"{counted(n, 'row')} flagged: {flag}." for flag, n in flagged.iloc[:10].items()]
-    notes += score_lines(model, named, inputs, settings, training)
+    notes += score_lines(model, named, inputs, settings, _training(model))
     return [*notes, f"{verb} {output}: {counted(len(predictions), 'row')}."]
+
+
+def read_inputs(
+    model: EvidenceEstimator, source: Path, settings: DataSettings
+) -> tuple[Table, Table, pd.DataFrame, list[str]]:
+    """The file's table, the same under the model's names, its typed inputs, and notes."""
+    encoder = model.encoder_
+    table = read_table(source, settings, list(encoder.inputs))
+    with about_file(source):
+        named = table if table.has_header else _named_by_position(table, model, _training(model))
+        roles = defaultdict(list, inputs=list(encoder.inputs))
+        inputs, _, _, notes = typed_rows(named, roles, encoder.kinds, encoder.usual, settings)
+    return table, named, inputs, notes
+
+
+def _training(model: EvidenceEstimator) -> dict:
+    return Result(model.result_).config.get("data", {})
 
 
 def prediction_columns(
@@ -112,7 +124,7 @@ def _named_by_position(table: Table, model: EvidenceEstimator, training: dict) -
     )
 
 
-def _with_numbers(table: Table, named: Table, inputs: pd.DataFrame) -> pd.DataFrame:
+def with_numbers(table: Table, named: Table, inputs: pd.DataFrame) -> pd.DataFrame:
     """The file's columns for a format that has types: labels and codes stay as they are written."""
     frame = table.frame.copy(deep=False)
     own_names = frame.columns[positions(inputs, named.frame.columns)]
@@ -151,9 +163,3 @@ def _check_size(suffix: str, frame: pd.DataFrame) -> None:
             f"A sheet holds at most {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns. "
             "Write a .parquet or .csv file instead."
         )
-
-
-def _free_name(name: str, frame: pd.DataFrame) -> str:
-    while name in frame:
-        name += "_input"
-    return name

@@ -5,16 +5,16 @@ from typing import Any
 
 import pandas as pd
 
-from evidence_fw.data.names import counted, tidy
-from evidence_fw.data.readers import read_table
+from evidence_fw.data.names import counted, out_of_the_way, tidy
 from evidence_fw.data.settings import DataSettings
-from evidence_fw.data.writing import write_csv
+from evidence_fw.data.writing import WRITERS
 from evidence_fw.errors import InputError
 from evidence_fw.estimators import load
 from evidence_fw.results.storage import atomic_path
 from evidence_fw.studies.suggest import suggest
 from evidence_fw.studies.suggest.api import CHANCE, FLAGS
 from evidence_fw.tables import Table, rounded
+from evidence_fw.workflow.predict import read_inputs, with_numbers
 
 MOST_COLUMNS = 40  # of the user's that the terminal shows
 WIDTH = 100
@@ -33,13 +33,19 @@ def suggest_file(
         _check_output(output, source, overwrite)
     model = load(run)
     if source:
-        candidates = read_table(source, settings, list(model.encoder_.inputs)).frame
-        origin = f"of the {counted(len(candidates), 'row')} of {source.name}"
+        table, named, inputs, lines = read_inputs(model, source, settings)
+        batch, own = suggest(model, inputs, **wishes), table.frame
+        if output and output.suffix.lower() != ".csv":
+            own = with_numbers(table, named, inputs)
+        origin, own = f"of the {counted(len(own), 'row')} of {source.name}", own.loc[batch.index]
+        reasons = batch.iloc[:, inputs.shape[1] :]
     else:
-        candidates, origin = None, "made up within each input's training range"
-    batch = suggest(model, candidates, **wishes)
-    lines = [f"{counted(len(batch), 'experiment')} {origin}, the first choice first."]
-    lines += [batch.attrs["goal"], "", *_tables(batch, "row" if source else "")]
+        batch, lines = suggest(model, **wishes), []
+        origin, width = "made up within each input's training range", len(model.encoder_.inputs)
+        own, reasons = batch.iloc[:, :width], batch.iloc[:, width:]
+    own = own.rename(columns=out_of_the_way(own, reasons))
+    lines.append(f"{counted(len(batch), 'experiment')} {origin}, the first choice first.")
+    lines += [batch.attrs["goal"], "", *_tables(own, reasons, bool(source))]
     if FLAGS in batch:
         flagged = enumerate(batch[FLAGS], 1)
         lines += [f"Choice {number}: {flags}." for number, flags in flagged if flags]
@@ -49,20 +55,21 @@ def suggest_file(
         )
     if output:
         with atomic_path(output) as temporary:
-            write_csv(batch, temporary)
+            written = pd.concat([own, reasons], axis=1).reset_index(drop=True)
+            WRITERS[output.suffix.lower()](written, temporary)
         lines.append(f"Wrote {output}: {counted(len(batch), 'row')}.")
     return lines
 
 
-def _tables(batch: pd.DataFrame, index: str) -> list[str]:
-    """The columns, in as many tables as the terminal's width needs."""
-    n_own = batch.attrs["own_columns"]
-    shown = [*batch.columns[:n_own][:MOST_COLUMNS], *batch.columns[n_own:]]
-    columns = [(index, list(map(str, batch.index)))] if index else []
-    for name in (name for name in shown if name != FLAGS):
-        is_own = name in batch.columns[:n_own]
-        columns.append((tidy(name), [_cell(name, value, is_own) for value in batch[name]]))
-    first = "choice", [str(number + 1) for number in range(len(batch))]
+def _tables(own: pd.DataFrame, reasons: pd.DataFrame, has_rows: bool) -> list[str]:
+    """The user's columns and then the predictions, in as many tables as the width needs."""
+    first = "choice", [str(number + 1) for number in range(len(own))]
+    columns = [("row", list(map(str, own.index)))] * has_rows
+    for name, values in own.iloc[:, :MOST_COLUMNS].items():
+        columns.append((_text(name), list(map(_text, values))))
+    for name, values in reasons.drop(columns=FLAGS, errors="ignore").items():
+        write = _percent if name == CHANCE else _number if values.dtype == float else _text
+        columns.append((_text(name), list(map(write, values))))
     groups, used = [[first]], len(first[0])
     for column in columns:
         width = 2 + max(map(len, [column[0], *column[1]]))
@@ -74,25 +81,27 @@ def _tables(batch: pd.DataFrame, index: str) -> list[str]:
     for group in groups:
         headings, cells = zip(*group, strict=True)
         lines += [str(Table([*headings], [True] * len(group), [*zip(*cells, strict=True)], 0)), ""]
-    if n_own > MOST_COLUMNS:
-        lines.append(f"{counted(n_own - MOST_COLUMNS, 'column')} not shown; -o writes them all.")
+    if (n_hidden := own.shape[1] - MOST_COLUMNS) > 0:
+        lines.append(f"{counted(n_hidden, 'column')} not shown; -o writes them all.")
     return lines
 
 
-def _cell(name: str, value: Any, is_own: bool) -> str:
-    if pd.isna(value):
-        return ""
-    if isinstance(value, float):
-        if name == CHANCE:
-            return f"{value:.0%}" if 0.01 <= value <= 0.99 else "<1%" if value < 0.5 else ">99%"
-        return f"{value:.12g}" if is_own else rounded(value, 4)
-    text = tidy(value).removesuffix(" 00:00:00")
+def _text(value: Any) -> str:
+    text = "" if pd.isna(value) else tidy(value).removesuffix(" 00:00:00")
     return "".join(filter(str.isprintable, text))
 
 
+def _number(value: float) -> str:
+    return rounded(value, 4)
+
+
+def _percent(chance: float) -> str:
+    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
+
+
 def _check_output(output: Path, source: Path | None, overwrite: bool) -> None:
-    if output.suffix.lower() != ".csv" or output.is_dir():
-        raise InputError(f"-o must name a .csv file, not {output}.")
+    if output.suffix.lower() not in WRITERS or output.is_dir():
+        raise InputError(f"-o must name a .csv, .xlsx or .parquet file, not {output}.")
     if output.exists() and source and source.exists() and output.samefile(source):
         raise InputError(f"{output} holds the candidates. Choose another name with -o.")
     if output.exists() and not overwrite:

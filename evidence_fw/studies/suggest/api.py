@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from itertools import product
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evidence_fw.arrays import Array
-from evidence_fw.data.names import counted
+from evidence_fw.data.names import counted, out_of_the_way
 from evidence_fw.errors import InputError
+from evidence_fw.estimators.base import EvidenceEstimator
+from evidence_fw.estimators.inputs import as_pandas
 from evidence_fw.fitted.inputs import Cells
 from evidence_fw.machine import one_blas_thread
 from evidence_fw.results.view import Result
@@ -20,15 +22,12 @@ from evidence_fw.studies.suggest.goals import Goal
 from evidence_fw.studies.suggest.ranges import searched_rows
 from evidence_fw.studies.suggest.request import goal_of, output_names
 
-if TYPE_CHECKING:
-    from evidence_fw.estimators.base import EvidenceEstimator
-
 LARGEST_BATCH = 200
 CHANCE, FLAGS = "chance", "prediction_flags"
 
 
 def suggest(
-    model: "EvidenceEstimator",
+    model: EvidenceEstimator,
     candidates: Any = None,
     n: int = 5,
     goal: str | Sequence[float | None] = "max",
@@ -92,30 +91,14 @@ def suggest(
     if (flags := predictor.inputs.flags(table.iloc[rows])).any():
         reasons[FLAGS] = flags
     chosen = shown.iloc[rows].reset_index(drop=True) if candidates is None else shown.iloc[rows]
-    batch = _with_columns(chosen, reasons)
-    batch.attrs = {
-        "goal": aim.describe(output_names(predictor.targets)),
-        "own_columns": chosen.shape[1],
-    }
+    batch = chosen.rename(columns=out_of_the_way(chosen, reasons)).assign(**reasons)
+    batch.attrs = {"goal": aim.describe(output_names(predictor.targets))}
     return batch
 
 
-def _with_columns(rows: pd.DataFrame, columns: dict[str, Array]) -> pd.DataFrame:
-    """A column of the user's whose name is needed gets the ending _input."""
-
-    def free(name: Any) -> Any:
-        while name in columns or name in rows:
-            name += "_input"
-        return name
-
-    return rows.rename(columns={name: free(name) for name in columns}).assign(**columns)
-
-
 def _as_frame(candidates: Any, queries: Queries) -> pd.DataFrame:
-    if isinstance(candidates, pd.DataFrame):
+    if isinstance(candidates := as_pandas(candidates), pd.DataFrame):
         return candidates
-    if hasattr(candidates, "to_pandas"):
-        return candidates.to_pandas()
     return pd.DataFrame(np.asarray(candidates), columns=list(queries.encoder.columns))
 
 

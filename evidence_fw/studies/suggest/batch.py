@@ -12,7 +12,7 @@ from evidence_fw.predictive import Warp
 from evidence_fw.studies.suggest.belief import Belief
 from evidence_fw.studies.suggest.goals import Goal
 
-SHORTLIST = 400  # and four more for each row of the batch
+SHORTLIST = 700  # and two more for each row of the batch
 MOST_WEIGHED = 15_000  # rows whose error bars are worked out
 ROWS_AT_ONCE = 5000
 MOST_OUTPUTS = 8  # that are learned about at once; each needs a matrix
@@ -35,7 +35,7 @@ class Chooser:
 
     def batch(self, cells: Cells, n: int) -> Array:
         """The positions of `n` rows, in the order in which they were chosen."""
-        rows, alone = self._shortlist(cells, SHORTLIST + 4 * n)
+        rows, alone = self._shortlist(cells, SHORTLIST + 2 * n)
         cells, goal = cells.take(rows), self.goal
         start = belief = Belief.of(self.predictor, cells, self._outputs(cells))
         chosen: list[int] = []

@@ -19,7 +19,7 @@ class Goal(ABC):
 
     outputs: list[int]  # the targets or classes that matter
 
-    is_warped: ClassVar[bool] = True  # it judges the target in the units that the members model
+    is_warped: ClassVar[bool] = False  # it judges the target in the units that the members model
     is_selective: ClassVar[bool] = True  # only the most promising rows need a closer look
     noise_share: ClassVar[float] = 1.0  # with which the batch's own rows count as measured
 
@@ -27,9 +27,9 @@ class Goal(ABC):
         """(..., rows, outputs): all that `alone` needs."""
         return moments(distribution)[:, :, self.outputs]
 
-    @abstractmethod
     def alone(self, summary: Array) -> Array:
-        """Each row's worth as the only experiment."""
+        """Each row's worth as the only experiment, if that can be told without the others."""
+        return np.zeros(summary.shape[-2])
 
     def roughly(self, summary: Array) -> Array:
         """`alone`, from a prediction that takes the weights as known."""
@@ -56,6 +56,7 @@ class Extreme(Goal):
     best: float | None  # the best value so far
     warped_best: float | None
 
+    is_warped = True
     noise_share = 0.01  # it is the true means that compete
 
     def alone(self, summary: Array) -> Array:
@@ -94,8 +95,6 @@ class Extreme(Goal):
 @dataclass(frozen=True)
 class Event(Goal):
     """The chance of a success, discounted by how much of its doubt the batch will settle."""
-
-    is_warped = False
 
     @abstractmethod
     def chance(self, distribution: Any) -> Array: ...
@@ -138,7 +137,8 @@ class Label(Event):
         return own if self.is_wanted else 1 - own
 
     def describe(self, names: list) -> str:
-        return f"The goal is {'the class' if self.is_wanted else 'any class but'} {names[self.outputs[0]]}."
+        which = "the class" if self.is_wanted else "any class but"
+        return f"The goal is {which} {names[self.outputs[0]]}."
 
 
 @dataclass(frozen=True)
@@ -150,12 +150,11 @@ class Learning(Goal):
 
     is_selective = False
 
-    def alone(self, summary: Array) -> Array:
-        return np.log(summary[1].sum(axis=1))
-
     def beside(self, belief: Belief, chosen: list[int], alone: Array) -> Array:
         shared = np.einsum("tij,tij->ti", belief.covariance, belief.covariance)
-        return np.log((shared / (belief.variance + belief.noise)).sum(axis=0) + TINY)
+        total = belief.variance + belief.noise
+        scales = belief.mean.var(axis=1) + total.mean(axis=1)  # so that targets' units do not count
+        return np.log((1 / scales) @ (shared / total) + TINY)
 
     def describe(self, names: list) -> str:
         return "The goal is to make the predictions for all the candidates more certain."
