@@ -1,5 +1,7 @@
 """`evidence-fw suggest`, from a run's folder and a file of candidates."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,11 @@ import evidence_fw as ef
 from evidence_fw.cli import main
 
 CANDIDATES = "id;dose;chance\n007;0,5;a\n=1+1;3,9;b\nC;2,0;c\n"
+READERS = {
+    "csv": pd.read_csv,
+    "xlsx": partial(pd.read_excel, engine="openpyxl"),
+    "parquet": pd.read_parquet,
+}
 
 
 @pytest.fixture(scope="module")
@@ -22,14 +29,14 @@ def run(tmp_path_factory):
     return str(folder / "run"), str(folder / "next.csv"), table["gain"]
 
 
-@pytest.mark.parametrize("read", [pd.read_csv, pd.read_excel, pd.read_parquet])
-def test_the_files_rows_are_printed_and_written(run, tmp_path, capsys, read):
-    output = tmp_path / f"batch.{read.__name__[5:].replace('excel', 'xlsx')}"
+@pytest.mark.parametrize("suffix", READERS)
+def test_the_files_rows_are_printed_and_written(run, tmp_path, capsys, suffix):
+    output = tmp_path / f"batch.{suffix}"
     assert main(["suggest", *run[:2], "-n", "2", "-o", str(output)]) == 0
     first = next(line for line in capsys.readouterr().out.splitlines() if "=1+1" in line)
     assert first.split()[:2] == ["1", "3"]  # the first choice, and its row in the file
-    written = read(output)
-    assert written["id"][0] == ("'=1+1" if read is pd.read_csv else "=1+1")
+    written = READERS[suffix](output)
+    assert written["id"][0] == ("'=1+1" if suffix == "csv" else "=1+1")
     assert (len(written), written["chance_input"][0]) == (2, "b")
     assert written["gain_mean"][0] == pytest.approx(0.9, abs=0.2)
 
