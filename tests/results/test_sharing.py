@@ -16,15 +16,15 @@ X, Y = TABLE[["dose", "age"]], TABLE["mass"]
 
 def test_a_run_saved_as_a_model_holds_no_rows_path_or_title(tmp_path):
     (folder := tmp_path / "secret_folder").mkdir()
-    (folder / "trial.csv").write_text("Confidential title\n\n" + TABLE.to_csv(index=False))
-    words = [f"data.path={folder}/trial.csv", "model.hidden=2", "model.n_members=1"]
+    (folder / "assay_7.csv").write_text("Confidential title\n\n" + TABLE.to_csv(index=False))
+    words = [f"data.path={folder}/assay_7.csv", "model.hidden=2", "model.n_members=1"]
     model = ef.run(*words, "data.target=mass", "tracking=off", f"output={folder}/run")
     model.save(tmp_path / "whole.nc")
     model.save(tmp_path / "model.nc", model_only=True)
 
     whole, alone = ((tmp_path / name).read_bytes() for name in ("whole.nc", "model.nc"))
     assert b"secret_folder" in whole
-    for secret in b"secret_folder", b"trial", b"Confidential", Y[30].tobytes():
+    for secret in b"secret_folder", b"assay_7", b"Confidential", Y[30].tobytes():
         assert secret not in alone
     tree = xr.load_datatree(tmp_path / "model.nc")
     assert set(tree.children) == {"encoding", "fit", "posterior"}

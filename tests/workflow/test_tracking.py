@@ -55,11 +55,12 @@ sys.exit(any(run.exitcode for run in runs))
 
 def test_mlflow_mirrors_the_result(store, table):
     words = [f"data.path={table}", "data.target=Mass, dry (g)", *SMALL, "model.prior=ard"]
-    model = ef.run(*words, *store.words, "output=out")
+    model = ef.run(*words, *store.words, "output=out", "name=pilot: 1.5%", "tags.site=north")
     (run,) = store.runs()
     run_id, history = run.info.run_id, model.result_["history"].to_dataset().isel(member=0)
 
     assert run.info.status == "FINISHED"
+    assert (run.info.run_name, run.data.tags["site"]) == ("pilot: 1.5%", "north")
     assert run.data.params["model.hidden"] == "3"
     assert run.data.params["data.target"] == "Mass, dry (g)"
     assert run.data.metrics["log_evidence"] == model.log_evidence_
@@ -75,7 +76,7 @@ def test_mlflow_mirrors_the_result(store, table):
     assert Path(copy).read_bytes() == Path("out/result.nc").read_bytes()
 
     (logged,) = store.client.search_logged_models([store.experiment])
-    assert logged.name.startswith(table.stem)
+    assert logged.name == "pilot_ 1_5_"
     assert {m.key: m.value for m in logged.metrics}["test_rmse"] == run.data.metrics["test_rmse"]
     files = [p for p in Path(download(logged.model_uri, store)).rglob("*") if p.is_file()]
     for secret in "größe [v2]", str(table.parent), "evaluation", "file_row":
