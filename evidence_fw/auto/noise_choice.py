@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from evidence_fw.arrays import Array
-from evidence_fw.auto.pilot import Pilot, best, fly, gain_from_correlation
+from evidence_fw.auto.pilot import CHECKED, Pilot, best, fly, gain_from_correlation
 from evidence_fw.auto.policy import Policy
 from evidence_fw.auto.warping import target_warp
 from evidence_fw.auto.wishes import Wishes
@@ -37,6 +37,7 @@ class NoiseChoice:
 def choose_noise(
     readings: Sequence[Array],
     rows: Data,
+    groups: Array | None,
     names: Sequence[str],
     columns: Array,
     wishes: Wishes,
@@ -76,7 +77,11 @@ def choose_noise(
         one = Data(
             readings[reading], rows.y[:, own], rows.counts, {k: v[:, own] for k, v in extras}
         )
-        return fly(one[seen[:, target]], columns, warp, kind, policy)
+        taken = np.flatnonzero(seen[:, target])[: CHECKED * policy.pilot_rows]
+        one = one[taken]
+        if groups is not None:
+            one = replace(one, x=np.c_[one.x, groups[taken, None] == np.unique(groups[taken])])
+        return fly(one, columns, warp, kind, policy)
 
     def each(choose: Callable[[int], Pilot]) -> list[Pilot]:
         return [choose(target) for target in range(len(names))]

@@ -43,7 +43,6 @@ class Pilot:
 
 def fly(rows: Data, columns: Array, warp: Warp, kind: type[Likelihood], policy: Policy) -> Pilot:
     """`rows` are shuffled, with one target in the user's units, and none of them missing."""
-    rows = rows[: CHECKED * policy.pilot_rows]
     targets = Quantities(
         ("",), True, (warp,), censors_bounds="censored" in kind.understands and kind.standardised
     )

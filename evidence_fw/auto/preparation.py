@@ -87,6 +87,7 @@ def choose_maps(
     readings, wild = screened(encoder, observed.cells, rows.y, rows.counts, policy)
     rows = replace(rows, y=np.where(wild, np.nan, rows.y))
     xs = [inputs.standardised(observed.cells).x for inputs in readings]
+    groups = observed.groups
     if policy.copies:  # the pilot sees the rows in no order of the user's, and copies as one
         known = np.where(np.isnan(rows.y), np.nanmax(rows.y, axis=0), rows.y)
         first, place = distinct(xs[0], Scaling.fit(known, rows.counts)(known), *_flags(rows))
@@ -96,7 +97,8 @@ def choose_maps(
         originals_first = np.argsort(_rank_within(sets), kind="stable")
         order = first[order[originals_first]]
         rows, xs = replace(rows[order], counts=counts[originals_first]), [x[order] for x in xs]
-    choice = choose_noise(xs, rows, observed.names, _columns(readings[0]), wishes, policy)
+        groups = None if groups is None else groups[order]
+    choice = choose_noise(xs, rows, groups, observed.names, _columns(readings[0]), wishes, policy)
     final = wishes.likelihood or choice.kind
     censors = final.standardised and "censored" in final.understands and wishes.covariance != "full"
     targets = Quantities(observed.names, observed.flat, choice.warps, censors)
