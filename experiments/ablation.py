@@ -37,6 +37,7 @@ WITHOUT = {
     "adding the fold back": {"add_back_rounds": 0},
     "shares from the data": {"prior_rows": 1e6},
     "the prior on the shares": {"prior_rows": 0},
+    "dropping weak models and restarts": {"outclassed": np.inf, "hopeless": np.inf},
     "calibration": {"calibration": 0},
     "the tail": {"tail": 0},
     "doubt far from the data": {"doubt_distance": 0},

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from evidence_fw.auto.family import Family
+from evidence_fw.auto.family import Evidence, Family
 from evidence_fw.auto.folds import Folds
 from evidence_fw.auto.forest_family import forest_family
 from evidence_fw.auto.jobs import Job
@@ -91,7 +91,8 @@ def _add_networks(found: Field, search: Search, breeder: Breeder, policy: Policy
         if trial is not leaders[0] and budget < seconds * len(breeder.folds):
             return
         found.running.append(family := breeder.founded(trial))
-        family.label = job.candidate.label
+        if job is not trial.job:
+            family.label, family.ranked = job.candidate.label, Evidence()
         breeder.enlarge(family, job, _affordable(job, breeder, policy))
         budget -= seconds * len(family.members)
         breeder.weed(family, policy)

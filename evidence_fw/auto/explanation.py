@@ -57,7 +57,7 @@ def _model(outcome: Outcome) -> Iterator[str]:
 
 def _noise(outcome: Outcome) -> Iterator[str]:
     choice, seats = outcome.problem.maps.choice, outcome.seats
-    if choice is None or (not outcome.field.is_noise_open and choice.kind is not Count):
+    if choice is None or not (outcome.field.is_noise_open or choice.leads[2]):
         return
     if lead := choice.leads[2]:
         kind = {Count: "The target behaves as counts", StudentT: "The noise has heavy tails"}

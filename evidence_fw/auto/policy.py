@@ -38,11 +38,12 @@ class Policy:
     hopeless: float = 0.4  # nats of evidence a row, behind which a line or a restart is dropped
     promising_share: float = 0.35  # that a family of networks needs for another to be trained
     network_families: int = 2  # how many of the best networks get a member for each fold
-    committee_seconds: float = 20.0  # of estimated work; costly networks get fewer members
+    committee_seconds: float = 40.0  # of estimated work; costly networks get fewer members
     rounding: bool = True  # train on rounded values, so that a change of units changes nothing
 
     # Their prediction (stacking.py)
     prior_rows: float = 1.0  # that each family has to its name before the data share them out
+    outclassed: float = 0.7  # nats behind another family on a typical row, for no share at all
     least_share: float = 0.04  # a family with less weight is dropped
     calibration: float = 0.3  # the prior standard deviation of the log of the one width factor
     tail: float = 0.002  # the weight of a broad component, for a row that defies every member

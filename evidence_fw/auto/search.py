@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from evidence_fw.auto.family import Evidence
 from evidence_fw.auto.jobs import Job, how_many_fit
 from evidence_fw.auto.policy import Policy
@@ -41,6 +43,8 @@ def evidence_of(job: Job, fit: Fit) -> Evidence:
     model, kept = fit.posterior.model, fit.kept
     is_charged = job.policy.input_charge and not job.requested.fix_alpha
     price = log_hyperprior(model.prior, kept.gamma) if is_charged else 0.0
+    # Schwarz's price for each correlation that the noise model has fitted.
+    price -= is_charged * model.likelihood.n_correlations / 2 * np.log(job.data.counts.sum())
     return Evidence(
         kept.log_likelihood, kept.log_occam, price, kept.gamma.sum(), len(model.weights)
     )

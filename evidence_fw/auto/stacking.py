@@ -22,15 +22,24 @@ def stacked(scores: Array, counts: Array, policy: Policy) -> Array:
     `scores` is (families, rows). Each family starts with a few rows to its name, so that a small
     table does not pick one by chance.
     """
-    chances = softmax(np.nan_to_num(scores, nan=-1e300, neginf=-1e300), axis=0)
-    shares = np.full(len(scores), 1 / len(scores))
+    scores = np.nan_to_num(scores, nan=-1e300, neginf=-1e300)
+    # A far weaker family could earn a share as a mere tail, and would spoil the mean and the std.
+    typical = np.median(scores[:, None] - scores, axis=2).min(axis=1)
+    is_able = typical >= min(-policy.outclassed, typical.max())
+    chances, shares = softmax(scores[is_able], axis=0), np.zeros(len(scores))
+    shares[is_able] = _most_probable(chances, counts, policy)
+    return shares
+
+
+def _most_probable(chances: Array, counts: Array, policy: Policy) -> Array:
+    shares = np.full(len(chances), 1 / len(chances))
     for _ in range(60):
         shares = shares * (chances @ (counts / (shares @ chances + 1e-300))) + policy.prior_rows
         shares /= shares.sum()
     shares[
         shares - policy.prior_rows / counts.sum() < min(policy.least_share, shares.max() / 2)
     ] = 0
-    return shares / shares.sum() if shares.any() else np.full(len(scores), 1 / len(scores))
+    return shares / shares.sum() if shares.any() else np.full(len(shares), 1 / len(shares))
 
 
 def pooled(families: Sequence[Family], folds: Folds, policy: Policy) -> tuple[Array, Array]:

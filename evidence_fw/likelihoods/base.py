@@ -76,6 +76,11 @@ class Likelihood(ABC):
         return self.name().replace("_", " ")
 
     @property
+    def n_correlations(self) -> int:
+        """How many it estimates itself, apart from any that the network puts out."""
+        return 0
+
+    @property
     def n_outputs(self) -> int:
         """How many outputs the network needs."""
         return self.n_targets

@@ -43,6 +43,10 @@ class Correlated(Noise):
             )
 
     @property
+    def n_correlations(self) -> int:
+        return self.n_targets * (self.n_targets - 1) // 2
+
+    @property
     def label(self) -> str:
         return "correlated noise"
 
