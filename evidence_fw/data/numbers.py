@@ -119,7 +119,8 @@ def clock_seconds(text: pd.Series) -> Array:
 
 def extract(text: pd.Series, pattern: str) -> pd.DataFrame:
     """Like `text.str.extract`, at Arrow's speed. A group that took no part is ""."""
-    groups = pa.Table.from_struct_array(pc.extract_regex(pa.array(text), pattern))
+    found = pc.extract_regex(pa.array(text), pattern)
+    groups = pa.table(found.flatten(), names=[group.name for group in found.type])
     return groups.to_pandas().set_axis(text.index).astype("str")
 
 
