@@ -110,9 +110,7 @@ def table_from_code(made: Any) -> Table:
     elif isinstance(made, tuple | list) and len(made) == 2 and {*map(np.ndim, made)} <= {1, 2}:
         parts = [_named(part, stem) for part, stem in zip(made, "xy", strict=True)]
     else:
-        raise InputError(
-            f"A generator must return a DataFrame or (X, y), not {type(made).__name__}."
-        )
+        raise InputError(f"A generator returns a DataFrame or (X, y), not {type(made).__name__}.")
     if len(parts[0]) != len(parts[1]):
         raise InputError(f"The generator's X has {len(parts[0])} rows, and its y {len(parts[1])}.")
     table = _table(pd.concat([part.reset_index(drop=True) for part in parts], axis=1))

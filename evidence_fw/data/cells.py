@@ -47,11 +47,8 @@ class Typist:
         stated: Notation | None = None,
         delimiter: str = "",
     ) -> None:
-        self.is_file, stated, frame = (
-            stated is not None,
-            stated or Notation(),
-            frame.infer_objects(),
-        )
+        self.is_file, frame = stated is not None, frame.infer_objects()
+        stated = stated or Notation()
         texts = [name for name, dtype in frame.dtypes.items() if dtype.kind in "OSU"]
         texts = [name for name in texts if kinds.get(name, "number") in ("number", "date")]
         step = 1 + len(frame) * len(texts) // 20_000

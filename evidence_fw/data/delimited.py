@@ -34,7 +34,7 @@ Bytes = bytes | bytearray | mmap
 def read_delimited(path: Path, settings: DataSettings, wanted: Sequence[str]) -> Table:
     head = pa.input_stream(path).read(8 * _BLOCK)
     found = chardet.detect(head, max_bytes=8 * _BLOCK, include_encodings=_ENCODINGS)["encoding"]
-    encoding = settings.encoding or str(found).replace("ascii", "utf-8")
+    encoding = settings.encoding or (found or "not text").replace("ascii", "utf-8")
     data, n_lines = _contents(path, encoding)
     if sizes := re.match(rb"\s*nin\s+(\d+)\s+nout\s+(\d+)\s+ndata\s+(\d+)\s", data):
         return _read_netlab(data[sizes.end() :], *map(int, sizes.groups()))
@@ -109,8 +109,8 @@ def _split(data: Bytes, n_lines: int, delimiter: str, quote: str = '"') -> pd.Da
     parsing = ParseOptions(delimiter=delimiter, quote_char=quote, invalid_row_handler=keep_odd)
     parsing.newlines_in_values, parsing.ignore_empty_lines = True, False
     as_text = ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()))
-    grid = read_csv(pa.BufferReader(data or b"\n"), reading, parsing, as_text).to_pandas()
-    grid.columns = range(width)
+    source, pool = pa.BufferReader(data or b"\n"), pa.system_memory_pool()  # the quickest to fill
+    grid = read_csv(source, reading, parsing, as_text, pool).to_pandas().rename(columns=int)
     grid.index = np.delete(np.arange(1, len(grid) + len(odd) + 1), [number - 1 for number in odd])
     if odd:
         check_shape(len(grid) + len(odd), max(map(len, odd.values())))

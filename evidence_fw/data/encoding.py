@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
@@ -145,10 +146,9 @@ def _columns(X: pd.DataFrame | Array) -> dict[str, Values]:
             "Reshape your data with X.reshape(-1, 1) if it is one column."
         )
     stem, frame = "" if _has_names(X) else "x", pd.DataFrame(X, copy=False)
-    if len(set(names := [f"{stem}{name}" for name in frame.columns.tolist()])) < len(names):
-        raise InputError(
-            f"Several columns are named {listing(n for n in set(names) if names.count(n) > 1)}."
-        )
+    names = [f"{stem}{name}" for name in frame.columns.tolist()]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"Several columns are named {listing(repeated)}.")
     is_plain = all(isinstance(t, np.dtype) and t.kind in "iufb" for t in set(frame.dtypes))
     if is_plain and len(frame) < 20_000:  # a longer table would take more time to copy
         numbers = np.asarray(frame.to_numpy(float).T, order="C")
@@ -161,10 +161,8 @@ def _typed(
     columns: dict[str, Values], kinds: dict[str, str], usual: Notation
 ) -> tuple[dict[str, Values], Notation]:
     plain = {k for k, v in columns.items() if isinstance(v, np.ndarray) and not usual.missing}
-    rest = {
-        k: v for k, v in columns.items() if k not in plain or kinds.get(k, "number") != "number"
-    }
-    if not rest:
+    plain -= {name for name, kind in kinds.items() if kind != "number"}
+    if not (rest := {name: values for name, values in columns.items() if name not in plain}):
         return columns, usual
     typist = Typist(pd.DataFrame(rest, copy=False), kinds, usual)
     return columns | dict(typist.typed.items()), typist.notation

@@ -52,11 +52,8 @@ def find_table(grid: pd.DataFrame, settings: DataSettings, wanted: Sequence[str]
         "of totals": _totals(body, bottom.get(end, []), records, labelled),
         "below the table": filled[filled > end],
     }
-    notes = [
-        f"Left out {counted(len(r), 'row')} {k}: {listing(r)}."
-        for k, r in left_out.items()
-        if len(r)
-    ]
+    found = {what: rows for what, rows in left_out.items() if len(rows)}
+    notes = [f"Left out {counted(len(r), 'row')} {k}: {listing(r)}." for k, r in found.items()]
     if (dropped := body.index.isin(np.concatenate([blank, *left_out.values()]))).all():
         raise InputError(f"There are no rows of data below the header in row {header}.")
     body = body[~dropped] if dropped.any() else body

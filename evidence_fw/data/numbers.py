@@ -134,6 +134,8 @@ def cast(cells: pa.Array, to: str) -> Array | None:
     """The cells as an array of another type, or None if any is not of that type."""
     try:
         pc.cast(cells[:100], to)  # Arrow is slow to fail on a long column of words
-        return pc.cast(cells, to).to_numpy(zero_copy_only=False)
+        return pc.cast(cells, to, memory_pool=pa.system_memory_pool()).to_numpy(
+            zero_copy_only=False
+        )
     except pa.ArrowInvalid:
         return None

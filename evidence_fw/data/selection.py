@@ -43,10 +43,7 @@ def choose_columns(table: Table, settings: DataSettings) -> tuple[Roles, dict[st
             raise InputError(f"{listing(both)} is in both data.{one} and data.{other}.")
     for key in "error", "censored":
         if len(roles[key]) not in (0, len(targets)):
-            raise InputError(
-                f"data.{key} needs a column for each target, in the order {listing(targets)}. "
-                "Give a column of zeros for a target that has none."
-            )
+            raise InputError(f"data.{key} needs a column for each target: {listing(targets)}.")
     # Held-out groups are all unseen, so their column would only mislead as an input.
     barred = [*about_targets, "exclude", *([] if roles["inputs"] else ["group"])]
     others = {name for key in barred for name in roles[key]}
@@ -73,13 +70,16 @@ def typed_rows(
     kinds |= dict.fromkeys(roles["error"] + roles["weight"], "number")
     typist = Typist(frame, kinds, usual, stated, table.delimiter)
     frame, notes = typist.typed, table.notes + typist.notes
+    for name in roles["target"] if not typist.notation.missing else ():
+        if (marker := _marker(frame[name])) is not None:
+            frame[name] = frame[name].mask(frame[name] == marker)
+            notes.append(f"{marker:g} in {name!r} is taken for a missing-value marker.")
     frame = _observations(frame, roles["target"], notes) if roles["target"] else frame
     gaps = {name: np.count_nonzero(frame[name].isna()) for name in roles["inputs"]}
     if shown := [f"{name} ({count:,})" for name, count in gaps.items() if count]:
         notes.append(f"Missing inputs: {', '.join(shown[:8])}{', ...' * (len(shown) > 8)}.")
-    return Rows(
-        frame, fit_keywords(frame, roles, sides.reindex(frame.index), notes), typist.notation, notes
-    )
+    extras = fit_keywords(frame, roles, sides.reindex(frame.index), notes)
+    return Rows(frame, extras, typist.notation, notes)
 
 
 def task_of(rows: Rows, targets: list[str], asked: str, can_classify: bool) -> str:
@@ -106,6 +106,14 @@ def task_of(rows: Rows, targets: list[str], asked: str, can_classify: bool) -> s
             "neither numbers nor classes. If they are classes, set data.task=classification."
         )
     return "classification"
+
+
+def _marker(y: pd.Series) -> float | None:
+    """A negative whole number that recurs far below all others. Held-out rows must not score it."""
+    if y.dtype.kind != "f" or not (low := y.min()) < 0 or low % 1 or (y == low).sum() < 2:
+        return None
+    rest = y[y > low]
+    return low if rest.nunique() > 8 and rest.min() - low > 4 * np.ptp(rest.to_numpy()) else None
 
 
 def _observations(frame: pd.DataFrame, targets: list[str], notes: list[str]) -> pd.DataFrame:
