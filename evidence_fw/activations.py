@@ -58,7 +58,8 @@ def activation_named(name: str) -> Activation:
     if name not in ACTIVATIONS:
         raise InputError(
             f"There is no activation named {name!r}; there are {', '.join(ACTIVATIONS)}. "
-            "If it is your own, first import the file that creates it."
+            "If it is your own, first import the file that creates it "
+            "(in a command, --import FILE)."
         )
     return ACTIVATIONS[name]
 

@@ -7,7 +7,13 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-RUN_WITH_THEIR_COMMANDS = {"configuration", "data", "sweeps", "tracking"}  # by their own tests
+RUN_WITH_THEIR_COMMANDS = {
+    "configuration",
+    "data",
+    "own_study",
+    "sweeps",
+    "tracking",
+}  # by their own tests
 
 
 def text(page):

@@ -2,6 +2,7 @@
 # MacKay's robot arm (1992): the Occam hill, and evidence against test error under two priors.
 defaults:
   - override /data: robot_arm
+  - override /evidence: classic
 
 data: { size: 400, noise: 0.05, test_fraction: 0.5 }
 model: { n_members: 1, shared_noise: true }

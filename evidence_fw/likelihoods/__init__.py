@@ -43,7 +43,8 @@ def restored(name: str, fields: Mapping[str, Any]) -> Likelihood:
     if name not in available():
         raise InputError(
             f"This model was fitted with the likelihood {name!r}, which is not part of "
-            "evidence_fw. Import the file that defines that class, then open the model again."
+            "evidence_fw. Import the file that defines that class (in a command, --import FILE), "
+            "then open the model again."
         )
     kind = available()[name]
     another = InputError(

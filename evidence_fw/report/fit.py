@@ -8,7 +8,7 @@ from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
 from evidence_fw.predictive import Quantity
 from evidence_fw.report.classes import class_map, confusion
-from evidence_fw.report.rows import keeps_every_input, predicted_at, span
+from evidence_fw.report.rows import can_predict_from, predicted_at, span
 from evidence_fw.report.style import (
     BLUE,
     BLUES,
@@ -52,7 +52,7 @@ def plot_fit(result: xr.DataTree, ax: Axes | None = None, target: str | None = N
     view = Result(result)
     if (rows := view.evaluation) is None:
         raise InputError("This figure needs a run's result; an estimator's own holds no rows.")
-    n_axes = rows.sizes["input"] if keeps_every_input(view, rows) else 0
+    n_axes = rows.sizes["input"] if can_predict_from(view, rows) else 0
     if view.task == "classification":
         mapped = n_axes == 2 and rows.sizes["class"] <= len(PALETTE)
         return class_map(view, rows, ax) if mapped else confusion(rows, ax)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
 from evidence_fw.predictive import Quantity
-from evidence_fw.report.rows import keeps_every_input, predicted_at, span
+from evidence_fw.report.rows import can_predict_from, predicted_at, span
 from evidence_fw.report.style import BLUE, INK, ORANGE, PAGE_SIZE, TEXT, dots, prepared
 from evidence_fw.results.view import Result
 from evidence_fw.studies.queries import Queries
@@ -78,7 +78,7 @@ def plot_posterior(
 def example_posterior(result: Result) -> list[Figure]:
     """For a page, if predictions have several peaks: the kept row with the most even ones."""
     peaks, rows = result.peaks, result.evaluation
-    if peaks is None or rows is None or not keeps_every_input(result, rows):
+    if peaks is None or rows is None or not can_predict_from(result, rows):
         return []
     numbers = peaks["file_row"].values[np.argsort(-peaks["mass"].fillna(0).values[:, 1])]
     kept = np.flatnonzero(rows["held_out"].values == rows["held_out"].values.max())

@@ -8,12 +8,20 @@ import pandas as pd
 import xarray as xr
 
 from evidence_fw.arrays import Array
+from evidence_fw.errors import InputError
 from evidence_fw.results.posteriors import read_predictor
 from evidence_fw.results.view import Result
 
 
-def keeps_every_input(result: Result, rows: xr.Dataset) -> bool:
-    return rows.sizes["input"] == len(result.relevance)
+def can_predict_from(result: Result, rows: xr.Dataset) -> bool:
+    """Whether the rows keep every input, and any code of the user's has been imported."""
+    if rows.sizes["input"] != len(result.relevance):
+        return False
+    try:
+        predicted_at(result, rows["input"].values.tolist(), rows["inputs"].values[:1])
+    except InputError:
+        return False
+    return True
 
 
 def predicted_at(result: Result, names: Sequence[str], inputs: Array) -> Any:

@@ -1,6 +1,7 @@
 """A sweep through a real Slurm, which the test starts in a network namespace of its own."""
 
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -32,11 +33,13 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 ReturnToService=2
+MaxArraySize=2
+SchedulerParameters=batch_sched_delay=0
 StateSaveLocation={home}/state
 SlurmdSpoolDir={home}/spool
 SlurmctldPidFile={home}/controller.pid
 SlurmdPidFile={home}/node.pid
-NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=4000
+NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=4000
 PartitionName=short Nodes=ALL Default=YES State=UP
 """
 WITH_CLUSTER = """\
@@ -58,12 +61,12 @@ timeout 300 "$@"
 """
 
 
-def on_a_cluster(*words):
+def on_a_cluster(*command):
     with TemporaryDirectory() as home:  # a socket's path must be short
         config = Path(home, "slurm.conf")
         config.write_text(CONFIG.format(home=home, host=socket.gethostname().split(".")[0]))
         return subprocess.run(
-            ["unshare", "--net", "bash", "-c", WITH_CLUSTER, "bash", *PROGRAM, *words],
+            ["unshare", "--net", "bash", "-c", WITH_CLUSTER, "bash", *command],
             env=os.environ | {"SLURM_CONF": str(config)},
             capture_output=True,
             text=True,
@@ -81,7 +84,7 @@ def test_a_sweep_runs_through_slurm_and_is_logged_from_here(store):
         "  seed: [0, 1]\n",
         "utf-8",
     )
-    done = on_a_cluster("run", "study.yaml", *SMALL, *store.words)
+    done = on_a_cluster(*PROGRAM, "run", "study.yaml", *SMALL, *store.words)
     assert done.returncode == 0, done.stderr
 
     assert sorted(path.name for path in Path().glob("job-*")) == ["job-0", "job-1"]
@@ -93,8 +96,46 @@ def test_a_sweep_runs_through_slurm_and_is_logged_from_here(store):
     assert not any(b"mlflow.db" in path.read_bytes() for path in sent)
 
 
+# The first job to start suspends itself, and the second breaks before Python starts.
+TROUBLED = """\
+output: out
+tracking: off
+model.regressor._target_: own_peer.Peer
+launcher:
+  name: slurm
+  setup:
+    - if mkdir first 2>/dev/null; then scontrol suspend $SLURM_JOB_ID
+    - elif mkdir second 2>/dev/null; then echo "no such module" >&2; exit 1; fi
+sweep:
+  seed: range(3)
+"""
+FROM_A_JOB = """\
+sbatch --ntasks=2 --mem-per-cpu=500 --output=outer.log --wrap "$1"
+until [ "$(squeue -h -o %T | sort | xargs)" = "RUNNING SUSPENDED" ]; do
+    [ -n "$(squeue -h)" ] || exit 1
+    sleep 0.3
+done
+sleep 3
+scontrol resume "$(squeue -h -t SUSPENDED -o %i)"
+while [ -n "$(squeue -h)" ]; do sleep 0.3; done
+"""
+
+
+def test_a_sweep_inside_sbatch_outgrows_an_array_and_outlasts_a_suspension():
+    Path("study.yaml").write_text(TROUBLED)
+    Path("own_peer.py").write_text("from sklearn.linear_model import BayesianRidge as Peer")
+    sweep_command = shlex.join([*PROGRAM, "run", "study.yaml"])
+    done = on_a_cluster("bash", "-c", FROM_A_JOB, "bash", sweep_command)
+    printed = Path("outer.log").read_text()
+    assert done.returncode == 0, done.stderr + printed
+    sweep = ef.open_sweep("out")
+    assert sorted(sweep["status"].values) == ["failed", "finished", "finished"]
+    assert "no such module" in max(sweep["error"].values)
+    assert "Failed (1)" in printed
+
+
 def test_slurms_refusal_is_passed_on():
-    done = on_a_cluster("run", "-m", "launcher=slurm", "launcher.partition=absent", "tracking=off")
+    done = on_a_cluster(*PROGRAM, "run", "-m", "launcher=slurm", "launcher.partition=absent")
     assert done.returncode == 1
     assert "could not be submitted" in done.stderr
     assert "Traceback" not in done.stderr

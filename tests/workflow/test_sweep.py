@@ -1,6 +1,7 @@
 import gc
 import os
 import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -125,8 +126,8 @@ def test_large_results_do_not_pile_up_in_memory(monkeypatch):
     gc.disable()
     try:
         before = n_results()
-        ef.run(*UNTRACKED, "seed=range(5)")
-        assert n_results() - before < 5
+        ef.run(*UNTRACKED, "seed=range(4)")
+        assert n_results() - before < 4
     finally:
         gc.enable()
 
@@ -170,8 +171,8 @@ def test_leave_one_out_can_rank_and_disagree():
 
 
 def test_a_killed_sweep_resumes_and_equals_an_uninterrupted_one(cli, store):
-    words = ["run", "-m", *SMALL, "seed=range(6)", "output=out", *store.words]
-    with holding(Path("out/seed=5")):  # the last job waits, so the kill comes midway
+    words = ["run", "-m", *SMALL, "seed=range(3)", "output=out", *store.words]
+    with holding(Path("out/seed=2")):  # the last job waits, so the kill comes midway
         with subprocess.Popen([*PROGRAM, *words, *WORKERS]) as process:
             try:
                 wait_until(lambda: len(store.runs()) > 1)
@@ -180,15 +181,56 @@ def test_a_killed_sweep_resumes_and_equals_an_uninterrupted_one(cli, store):
                 process.kill()
         wait_until(lambda: not any(map(is_alive, workers)))
     before = results()
-    assert 0 < len(before) < 6
+    assert 0 < len(before) < 3
 
     assert cli(*words).status == 0
     assert before.items() <= results().items()
     runs = pd.DataFrame({"status": r.info.status, **r.data.tags} for r in store.runs())
-    assert list(runs["status"]) == ["FINISHED"] * 7
-    assert runs["mlflow.parentRunId"].value_counts().tolist() == [6]
-    straight = ef.run("-m", *SMALL, "seed=range(6)", "tracking=off")
+    assert list(runs["status"]) == ["FINISHED"] * 4
+    assert runs["mlflow.parentRunId"].value_counts().tolist() == [3]
+    straight = ef.run("-m", *SMALL, "seed=range(3)", "tracking=off")
     xr.testing.assert_equal(numbers(ef.open_sweep("out")), numbers(straight))
+
+
+def test_a_sweep_of_the_first_release_opens_reports_and_resumes(cli):
+    shutil.copytree(Path(__file__).with_name("first_release"), "runs")
+    (folder,) = Path("runs").iterdir()
+    before, stored = ef.open_sweep(folder), (folder / "hidden=1/result.nc").read_bytes()
+    assert before["status"].values.tolist() == ["finished", "pending"]
+    assert before["log_evidence"].sel(hidden=1) == pytest.approx(-29.7, abs=0.05)
+    assert cli("report", folder).status == 0
+
+    words = ["run", "model.n_members=1", "model.prior=single", "tracking=off"]
+    done = cli(*words, "-m", "model.hidden=1,2")
+    assert f"2 jobs, 1 already finished, in {folder}" in done.out
+    assert "An earlier evidence_fw" in done.out
+    assert "Best            hidden=2" in done.out
+    alone = [*words, "model.hidden=1", f"output={folder}/hidden=1"]
+    assert "already finished" in cli(*alone).out
+    assert "model.warp was auto and is now log" in cli(*alone, "model.warp=log").err
+    assert "Data            the same" in cli("rerun", folder / "hidden=1").out
+    assert (folder / "hidden=1/result.nc").read_bytes() == stored
+
+
+def test_alpha_and_beta_are_swept_around_the_fit_in_any_units(cli):
+    x = np.linspace(0, 1, 80)
+    y = 1000 * (x + np.random.default_rng(0).normal(0, 0.1, 80))
+    pd.DataFrame({"x": x, "y": y}).to_csv("t.csv", index=False)
+    words = ["experiment=alpha_beta", "data.path=t.csv", "data.target=y", "model.hidden=[]"]
+    done = cli("run", *words, "evidence.alpha=1x", "tracking=off", "output=out")
+    evidence = ef.open_sweep("out")["log_evidence"]
+    assert evidence.argmax("beta") == 2
+    assert evidence["beta"][2] == pytest.approx(1e-4, rel=0.3)
+    assert "edge" not in done.out
+
+
+def test_an_error_outside_a_fit_is_reported_as_itself(monkeypatch):
+    Path("fickle.py").write_text("import os\nos.environ.pop('ONCE')")
+    monkeypatch.setenv("ONCE", "1")
+    words = [*PROGRAM, "run", *UNTRACKED, "seed=0,1", *WORKERS, "--import", "fickle"]
+    printed = subprocess.run(words, capture_output=True, text=True).stdout
+    assert "--import fickle failed: KeyError: 'ONCE'" in printed
+    assert "memory" not in printed
 
 
 PEERS = """

@@ -65,7 +65,10 @@ class Composer:
                 yield
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
             lines = re.split(r"\n\s*(?:full_key|Config search path)", str(error) or "Bad config")
-            raise InputError(" ".join(lines[0].split())) from None
+            message = " ".join(lines[0].split())
+            if found := re.fullmatch(r"(In '.*?'):.* Key '(.*)' not in '(\w+)'", message):
+                message = f"{found[1]}: {keys.unknown(f'{found[3]}.{found[2]}')}"
+            raise InputError(message) from None
         finally:
             GlobalHydra.instance().hydra, _UsersFirst.folder = theirs, None
 

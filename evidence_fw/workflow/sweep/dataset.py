@@ -56,7 +56,8 @@ def open_sweep(folder: str | Path) -> xr.Dataset:
         columns[text] = [getattr(outcome, text) for outcome in outcomes]
 
     names = short_names(plan.dimensions)
-    cells = np.reshape(plan.cells, [len(values) for values in plan.dimensions.values()])
+    shape = [len(values) for values in plan.dimensions.values()]
+    cells = np.reshape(plan.cells or np.arange(len(plan.jobs)), shape)
     return Sweep(
         {name: (list(names.values()), np.take(column, cells)) for name, column in columns.items()},
         coords={d: (d, plan.dimensions[key], {"setting": key}) for key, d in names.items()},

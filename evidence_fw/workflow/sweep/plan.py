@@ -33,9 +33,8 @@ class Plan:
     name: str
     rank_by: str
     dimensions: dict[str, list[Any]]  # each swept setting's coordinate values
-    jobs: list[Job]
-    # Each grid point's job, with the last dimension varying fastest. A baseline fills several.
-    cells: list[int] = field(default_factory=list)
+    jobs: list[Job]  # the grid, with the last dimension varying fastest
+    cells: list[int] = field(default_factory=list)  # each point's job, if a baseline fills several
     tags: dict[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -46,7 +45,7 @@ class Plan:
         try:
             stored = json.loads(path.read_bytes())
             jobs = [Job(**job) for job in stored["jobs"]]
-            return cls(path.parent, **{"cells": list(range(len(jobs)))} | stored | {"jobs": jobs})
+            return cls(path.parent, **stored | {"jobs": jobs})
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged or not an evidence_fw sweep.") from error
 

@@ -55,7 +55,7 @@ def make_plan(request: Request) -> Plan:
         rank_by=checked_criterion(rank_by, is_held_out),
         dimensions={key: _coordinate(values) for key, values in shown.items()},
         jobs=jobs,
-        cells=[numbers[job.folder] for job in grid],
+        cells=[numbers[job.folder] for job in grid] if len(grid) > len(jobs) else [],
         tags=title.tags,
     )
 
