@@ -79,8 +79,10 @@ def summary(scores):
     print(table.sort_values(["part", "task", "loss"]).round(2).to_string())
     print("\n| tables | task | median | geometric mean | won | worst |\n|---|---|--:|--:|--:|--:|")
     for (part, task), own in table.groupby(["part", "task"]).loss:
-        figures = f"{own.median():.3f} | {np.exp(np.log(own).mean()):.3f} | {(own < 1).sum()} of {len(own)}"
-        print(f"| {part} | {task} | {figures} | {own.max():.3f} |")
+        figures = f"{own.median():.3f} | {np.exp(np.log(own).mean()):.3f}"
+        print(
+            f"| {part} | {task} | {figures} | {(own < 1).sum()} of {len(own)} | {own.max():.3f} |"
+        )
     print(
         "\nProcessor time over CatBoost's:",
         table.groupby("part").time.agg(["median", "max"]),

@@ -52,10 +52,15 @@ def gather(
         if plainest.for_classes and policy.trees and len(problem.columns):
             found.running.append(forest_family(problem, plainest, folds, policy, seed, run))
 
-    # Beside a kernel model, which is good with many inputs, costly networks seldom pay.
-    most_seconds = policy.search_seconds if found.running else policy.lone_search_seconds
-    search.try_out(search.space.first(), most_seconds if found.running else np.inf)
-    search.climb(most_seconds)
+    if any(np.isfinite(family.ranked.support) for family in found.running):
+        # Beside a kernel model, costly networks and a network's last gains seldom pay.
+        patience, tolerance = policy.haste
+        search.schedule = replace(search.schedule, patience=patience, tolerance=tolerance)
+        search.try_out(search.space.first(), policy.search_seconds)
+        search.climb(policy.search_seconds)
+    else:
+        search.try_out(search.space.first())
+        search.climb(policy.lone_search_seconds)
     if wishes.n_members or not folds.is_held_out:
         found.running.append(_as_many_as_asked(search, breeder, wishes.n_members or 1))
     else:

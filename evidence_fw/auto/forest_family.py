@@ -52,7 +52,9 @@ def forest_family(
         return (nodes.feature.copy(), nodes.threshold.copy(), children, votes), unseen
 
     tasks = [partial(grow, index) for index in range(policy.trees)]
-    trees, unseen = zip(*run(tasks, "growing a forest", 0.2), strict=True)
+    trees, unseen = zip(
+        *run(tasks, "growing a forest", 0.2, at_once=1 + x.size // 5000), strict=True
+    )
     inputs, thresholds, children, votes = (list(part) for part in zip(*trees, strict=True))
     roots = np.cumsum([0, *map(len, inputs[:-1])])
     children = [

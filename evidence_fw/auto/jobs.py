@@ -23,6 +23,7 @@ from evidence_fw.rows import Data
 
 FIRST_ROWS = 40_000  # with many more, most of the way is made on this many
 LARGE_NETWORK = 200  # weights
+SMALL_JOB = 100_000  # rows times weights; below this, threads only wait for one another
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ class Job:
 
 
 def how_many_fit(jobs: list[Job], n_kept: int) -> int:
-    """How many of the jobs can be in memory at once, beside `n_kept` posteriors like theirs."""
+    """How many of the jobs to run at once, with memory for `n_kept` posteriors like theirs."""
     largest = max(jobs, key=lambda job: job.numbers[0])
     needed, kept, free = 8 * largest.numbers[0], 16 * n_kept * largest.numbers[1], free_memory()
     if needed + kept > free:
@@ -120,4 +121,5 @@ def how_many_fit(jobs: list[Job], n_kept: int) -> int:
             f"{free / 1e9:,.1f} GB is free. Use fewer hidden units or members, or "
             "curvature='auto' with hessian='gauss_newton'."
         )
-    return (free - kept) // needed
+    is_small = max(len(job.data) * job.candidate.network.n_weights for job in jobs) < SMALL_JOB
+    return 1 if is_small else (free - kept) // needed

@@ -20,6 +20,7 @@ from evidence_fw.predictive import Distribution
 from evidence_fw.rows import Data
 
 MOST_OUTPUTS = 12
+SMALL_TABLE = 250  # rows; below this, threads only wait for one another
 MOST_PAIRINGS = 3e9  # rows squared times inputs, for one matrix
 
 
@@ -57,8 +58,9 @@ def kernel_family(
         return model, each, unseen
 
     family = Family(", ".join(filter(None, ["kernel", likelihood.label])), Evidence())
+    at_once = len(folds) if len(data) > SMALL_TABLE else 1
     tasks, models = [partial(without, fold) for fold in range(len(folds))], []
-    for model, each, unseen in run(tasks, "fitting the kernel model", 0.3):
+    for model, each, unseen in run(tasks, "fitting the kernel model", 0.3, at_once):
         models.append(model)
         family.add_fold(each, unseen)
     averages = np.mean([[k.parameters for k in model.kernels] for model in models], axis=0)

@@ -138,7 +138,7 @@ def _warps(y: Array, counts: Array, name: str, wishes: Wishes, policy: Policy) -
             f"warp='log' needs a target with three or more different values and none negative, "
             f"and {name!r} runs from {least:g} to {most:g}. Give its lower bound in `bounds`."
         )
-    return warps
+    return [replace(warp, is_guessed=wishes.bounds is None) for warp in warps]
 
 
 def _are_counts(rows: Data, wishes: Wishes) -> bool:

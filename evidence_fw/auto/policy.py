@@ -20,23 +20,24 @@ class Policy:
     noise_models: bool = True  # try heavy tails, counts, mixtures and correlated noise
     clear_lead: float = 2.0  # nats by which a warp or a noise model must beat the plainer one
     pilot_rows: int = 200
-    pilot_cycles: int = 7
+    pilot_cycles: int = 6
 
     # The members (committee.py)
     folds: int = 4  # each member sets its hyperparameters without one; zero for a single network
     fold_rows: int = 2500  # the most rows in a fold
     kernel_rows: int = 2500  # the most rows that a kernel model takes
     kernel_tuning_rows: int = 400  # or a third of the rows, if that is more
-    kernel_cycles: int = 12
+    kernel_cycles: int = 10
     add_back_rounds: int = 10  # of training on all the rows at fixed alpha, after a whole fold
     search_seconds: float = 0.3  # of estimated work, for one network beside a kernel model
+    haste: tuple[int, float] = (3, 4e-3)  # their patience and tolerance beside a kernel model
     lone_search_seconds: float = 2.5  # the same where networks are all that there is
     trees: int = 64  # in the forest, when the target is a class
     search_rows: int = 10_000  # with many more, networks are compared on a sample of this size
     input_charge: bool = True  # ARD pays for each input, and every model for its alphas
     refund: float = 1.5  # nats for each well-determined weight, when a committee picks its sizes
     hopeless: float = 0.4  # nats of evidence a row, behind which a line or a restart is dropped
-    promising_share: float = 0.35  # that a family of networks needs for another to be trained
+    promising_share: float = 0.6  # that a family of networks needs for another to be trained
     network_families: int = 2  # how many of the best networks get a member for each fold
     committee_seconds: float = 40.0  # of estimated work; costly networks get fewer members
     rounding: bool = True  # train on rounded values, so that a change of units changes nothing
@@ -54,7 +55,7 @@ class Policy:
         """From a result, which another release may have written."""
         known = {field.name for field in fields(cls)} & set(values)
         stored = cls(**{name: values[name] for name in known})
-        return replace(stored, powers=tuple(stored.powers))
+        return replace(stored, powers=tuple(stored.powers), haste=(*stored.haste,))
 
     def plain(self) -> "Policy":
         """One network with Gaussian noise, on the table as it is."""

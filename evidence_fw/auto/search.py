@@ -63,8 +63,8 @@ class Search:
     def job(self, cell: Cell, rows: Data, *seed: int) -> Job:
         return Job(self.space.candidate(cell), rows, self.schedule, self.policy, (self.seed, *seed))
 
-    def try_out(self, cells: list[Cell], most_seconds: float = float("inf")) -> bool:
-        """Train those that are new and affordable, and say whether there were any."""
+    def try_out(self, cells: list[Cell], most_seconds: float = float("inf")) -> None:
+        """Train those that are new and affordable."""
         tried, jobs = {trial.cell for trial in self.trials}, {}
         for cell in cells:
             job = self.job(cell, self.rows, *cell)
@@ -76,15 +76,18 @@ class Search:
             fits = self.run([job.run for job in jobs.values()], "comparing networks", 0.15, at_once)
             self.trials += map(Trial, jobs, jobs.values(), fits)
             self.trials.sort(key=lambda trial: -trial.evidence.support)
-        return bool(jobs)
 
     def climb(self, most_seconds: float) -> None:
-        """Networks grow only while the evidence prefers one of them to a linear model."""
-        while True:
-            best = self.trials[0]
+        """Go on while a step gains clearly. Networks grow only if one beats the linear model."""
+        before = -np.inf
+        while (best := self.trials[0]).evidence.support + self._best_merit > before:
+            before = best.evidence.support + self._best_merit + self.policy.clear_lead
             near = self.space.beyond(self.leaders()[0].cell) if best.is_hidden else []
-            if not self.try_out(near + self.space.beside(best.cell), most_seconds):
-                return
+            self.try_out(near + self.space.beside(best.cell), most_seconds)
+
+    @property
+    def _best_merit(self) -> float:
+        return max(trial.merit for trial in self.trials)
 
     def leaders(self) -> list[Trial]:
         """The networks with hidden layers, by merit. The evidence alone settles their prior."""

@@ -209,6 +209,8 @@ class Density(Quantity):
     def _sides(self, rows: Data) -> tuple[Array, Array, Array]:
         """The censoring with that of the bounds, the targets that count, and impossible rows."""
         y, (low, high), side = rows.y, self._bounds, rows.extras.get("censored", 0)
+        is_past = np.array([warp.is_guessed for warp in self.warps]) & np.isfinite(y) & (y < low)
+        low = np.where(is_past, -np.inf, low)
         side = np.where(side == 0, 1.0 * (y >= high) - (y <= low), side)
         beyond = np.sign(y) * np.isinf(y) + (y > high) - (y < low)
         seen = rows.extras.get("mask", 1) != 0

@@ -78,7 +78,8 @@ class Quantity(Components):
     def pdf(self, y: ArrayLike) -> Array:
         """Each target's own density at `y`; for a count, or at a bound, its probability."""
         logs = [self.marginal(t).log_prob(v) for t, v in enumerate(self._values(y).T)]
-        return self._shaped(np.exp(logs).T)
+        is_reached = self._cdf(self._values(y), inclusive=True) > 0
+        return self._shaped(np.exp(logs).T * is_reached)
 
     def cdf(self, y: ArrayLike) -> Array:
         """Each target's own probability of being at most `y`."""

@@ -18,7 +18,8 @@ class Warp:
     Between the knees, the curve is Box and Cox's without its constant: `(y + shift)**power /
     power`, or the logarithm at a power of zero. Beyond them it goes straight on along its tangent,
     so that no mean explodes. A power of one needs no knees. The fields are plain numbers, and an
-    absent bound is None.
+    absent bound is None. If the bounds are only guessed from the data, a value beyond one is
+    scored by the density that it would have had without them, and not as impossible.
     """
 
     offset: float = 0.0
@@ -28,6 +29,7 @@ class Warp:
     knees: tuple[float, float] | None = None
     low: float | None = None
     high: float | None = None
+    is_guessed: bool = False
 
     def __post_init__(self) -> None:
         plain = {name: float(getattr(self, name)) for name in ("offset", "scale", "shift")}

@@ -46,7 +46,7 @@ def assembled(
         "named_columns": int(hasattr(estimator, "feature_names_in_")),
         "training_hash": _training_hash(observed),
         "versions": _versions(),
-        "approximation": "kronecker" if "kronecker" in forms else full,
+        "approximation": min(forms & {"kronecker", "split"}, default=full),
         "holds_training_inputs": int(bool(forms & {"kernel", "data_space"})),
     }
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes)} | nodes)

@@ -121,3 +121,15 @@ def test_flags_name_the_unusual_rows():
 @pytest.mark.parametrize("kind", KINDS)
 def test_help_describes_every_parameter(kind):
     assert set(kind().get_params()) <= set(re.findall(r"^(\w+) :", kind.__doc__, re.MULTILINE))
+
+
+def test_a_value_below_a_guessed_bound_is_unlikely_but_not_impossible():
+    y = Y - Y.min() + 0.01
+    guessed, given = (
+        ef.EvidenceRegressor(bounds=bounds, random_state=0)
+        .fit(X, y)
+        .predict_distribution(X[[y.argmin()]])
+        for bounds in ("auto", (0, None))
+    )
+    assert -20 < guessed.log_prob(-0.05)[0] < guessed.log_prob(0.05)[0]
+    assert (guessed.pdf(-0.05), guessed.cdf(-0.05), given.log_prob(-0.05)) == (0, 0, -np.inf)
