@@ -82,7 +82,9 @@ def _delimiter(head: str, wanted: Sequence[str]) -> str:
                 words = [c for c in cells[:20] if not re.fullmatch(NUMBER, c.strip()[:50])]
                 dirt = sum(0.9 if re.search(r"[\t;|,]", word) else 0.4 for word in words)
                 scores[delimiter, len(cells)] += weight * (1 - dirt / len(cells[:20]))
-    return max(scores, key=scores.__getitem__)[0]
+    # A line that gives a wanted name is the header, however long the preamble above it.
+    named = {(d, s.count(d) + 1) for d in "\t;|," for s in lines if {*wanted} & {*s.split(d)}}
+    return max(scores, key=lambda key: scores[key] * (20 if key in named else 1))[0]
 
 
 def _split(data: Bytes, n_lines: int, delimiter: str, quote: str = '"') -> pd.DataFrame:

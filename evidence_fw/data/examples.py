@@ -1,7 +1,5 @@
 """Built-in tables. Each is the same on every call, and has its targets in the last columns."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
@@ -58,14 +56,12 @@ def moons(random: Generator, size: int = 300, noise: float = 0.2) -> pd.DataFram
     return pd.DataFrame({"x1": x1, "x2": x2, "moon": np.where(upper, "upper", "lower")})
 
 
-EXAMPLES: dict[str, Callable[..., pd.DataFrame]] = {
-    make.__name__: make for make in (sine, ard, inverse, robot_arm, diabetes, moons)
-}
+EXAMPLES = {make.__name__: make for make in (sine, ard, inverse, robot_arm, diabetes, moons)}
 
 
 def example_table(name: str, size: int | None = None, noise: float | None = None) -> pd.DataFrame:
     if name not in EXAMPLES:
         raise InputError(f"data.example is {name!r}; choose from {', '.join(EXAMPLES)}.")
     check_shape(size or 0, 0)
-    given = {key: value for key, value in (("size", size), ("noise", noise)) if value is not None}
+    given: dict = {k: v for k, v in (("size", size), ("noise", noise)) if v is not None}
     return EXAMPLES[name](np.random.default_rng(0), **given)

@@ -9,9 +9,7 @@ import pandas as pd
 from evidence_fw.arrays import Array
 from evidence_fw.data.names import positions
 
-# A value is far from the training rows once it leaves their range by this share of the range.
-FAR = 0.25
-
+FAR = 0.25  # a value is far once it leaves the training range by this share of that range
 Values: TypeAlias = pd.Series | Array  # a typed column; an array holds numbers
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from evidence_fw.arrays import Array
 from evidence_fw.data.names import counted, fold, listing, tidy
-from evidence_fw.data.records import COMMENT, VALUE, Records, Row, is_comment, is_value
+from evidence_fw.data.records import COMMENT, VALUE, Records, Row, Rows, is_comment, is_value
 from evidence_fw.data.settings import DataSettings
 from evidence_fw.data.table import Table, named_table, numbered_names
 from evidence_fw.errors import InputError
@@ -29,8 +29,9 @@ def find_table(grid: pd.DataFrame, settings: DataSettings, wanted: Sequence[str]
     blank, stated = _rows_where(grid, lambda cells, _: _is_blank(cells)), settings.header_row
     if (filled := grid.index.difference(blank)).empty or (stated and stated not in filled):
         raise InputError(f"{f'Row {stated} (data.header_row)' if stated else 'It'} is empty.")
-    numbers, edge = filled[filled >= (stated or 0)], 30 + 10_000 // (50 + grid.shape[1])
-    top, bottom = _rows(grid, numbers[:edge]), _rows(grid, numbers[-edge:])
+    numbers, edge = filled[filled >= (stated or 0)], 30 + 20_000 // (50 + grid.shape[1])
+    n_comments = int(grid[0].iloc[:5000].str.match(r"#|$").argmin())
+    top, bottom = _rows(grid, numbers[: n_comments + edge]), _rows(grid, numbers[-edge // 2 :])
     sample = list((top | bottom).values())
     records = Records(sample[:: 1 + len(sample) // 60], settings.names("missing"))
     header = records.header_row(top, wanted) if stated is None else stated
@@ -68,15 +69,13 @@ def find_table(grid: pd.DataFrame, settings: DataSettings, wanted: Sequence[str]
     return replace(named_table(body[used], numbered_names("x", len(used)), notes), has_header=False)
 
 
-def _rows(grid: pd.DataFrame, numbers: pd.Index) -> dict[int, Row]:
+def _rows(grid: pd.DataFrame, numbers: pd.Index) -> Rows:
     cells = grid.loc[numbers[0] : numbers[-1]].loc[numbers].to_numpy(object).tolist()
     rows = ([cell.strip() for cell in row if isinstance(cell, str)] for row in cells)
     return dict(zip(numbers.tolist(), rows, strict=True))
 
 
-def _extent(
-    top: dict[int, Row], bottom: dict[int, Row], header: int, records: Records
-) -> tuple[int, int]:
+def _extent(top: Rows, bottom: Rows, header: int, records: Records) -> tuple[int, int]:
     """The numbers of the first and the last row that may be an observation."""
 
     def is_preamble(row: Row) -> bool:
@@ -96,15 +95,13 @@ def _extent(
     return start, end
 
 
-def _names(rows: dict[int, Row], header: int) -> list[str]:
+def _names(rows: Rows, header: int) -> list[str]:
     names = [tidy(name) for name in rows[header]]
     names[0] = re.sub(r"^# ?(?!of )(?=\w)", "", names[0])
     # In a header of two rows, a name that belongs to no group may stand in the upper one.
-    if sum(map(bool, upper := rows.get(header - 1, []))) > 1:
-        return [
-            name or tidy(up) for name, up in zip(names, upper + [""] * len(names), strict=False)
-        ]
-    return names
+    upper = [*map(tidy, rows.get(header - 1, [])), *[""] * len(names)]
+    is_header = sum(map(bool, upper)) > 1
+    return [name or upper[key] for key, name in enumerate(names)] if is_header else names
 
 
 def _is_blank(cells: pd.Series) -> Array:
@@ -132,9 +129,8 @@ def _comments(body: pd.DataFrame, records: Records) -> pd.Index:
 
 def _totals(body: pd.DataFrame, last: Row, records: Records, labelled: set[int]) -> pd.Index:
     """Summaries at the end, and their subtotals. In a `labelled` column, Average is a label."""
-    key, label = next(
-        ((k, fold(cell).rstrip(": ")) for k, cell in enumerate(last) if cell), (0, "")
-    )
+    key = next((key for key, cell in enumerate(last) if cell), 0)
+    label = fold(last[key]).rstrip(": ") if last else ""
     if not re.fullmatch(_SUMMARY, label) or records.labels(last)[key in records.label_columns :]:
         return body.index[:0]
     labels = body[key].str.lower().str.strip(": .")

@@ -15,11 +15,7 @@ def check_shape(n_rows: int, n_columns: int) -> None:
     check_memory(24 * n_rows * n_columns)
 
 
-def check_memory(
-    n_bytes: float, job: str = "Reading the file", way_out: str = "Use fewer rows or columns."
-) -> None:
+def check_memory(n_bytes: float, job: str = "Reading", way_out: str = "Use fewer rows.") -> None:
     if n_bytes > 2**24 and n_bytes > (free := free_memory()):
-        raise InputError(
-            f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
-            f"free. {way_out}"
-        )
+        needs = f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory"
+        raise InputError(f"{needs}, and {free / 1e9:,.1f} GB is free. {way_out}")

@@ -8,6 +8,7 @@ from statistics import median_high, mode
 from evidence_fw.data.names import GAPS_AMONG_NUMBERS, fold
 
 Row = list[str]  # its cells without stray spaces, as many as the file gives it
+Rows = dict[int, Row]  # by their numbers
 
 VALUE = r"\s*[^\w#\[]{0,3}\d(?:[^/]|/\d|$)"  # starts like a number or a date; 1/s does not
 COMMENT = r"#(?:[^A-Z]|[A-Z][^!?/]*$|$)|```"  # but not a spreadsheet's #N/A or #REF!
@@ -77,7 +78,7 @@ class Records:
             return misfits + set_apart + (n_values < len(words)) > 1
         return misfits or is_prose or len(set(words)) > (0 if set_apart else 2)
 
-    def header_row(self, rows: dict[int, Row], wanted: Sequence[str]) -> int:
+    def header_row(self, rows: Rows, wanted: Sequence[str]) -> int:
         """The row with most of the `wanted` names, and then of words, or 0 if there is none."""
         names = {*map(fold, wanted if wanted[1:] else self.words(wanted))}
         merits, n_records = {}, 0

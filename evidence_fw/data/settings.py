@@ -80,6 +80,5 @@ class DataSettings:
 
 def as_names(value: Any) -> tuple[str, ...]:
     """A setting of one name or several, as text: YAML turns 2020 into a number."""
-    return tuple(
-        str(v) for v in (value if isinstance(value, list | tuple) else [value]) if v is not None
-    )
+    names = value if isinstance(value, list | tuple) else [value]
+    return tuple(str(name) for name in names if name is not None)

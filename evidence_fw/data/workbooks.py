@@ -56,8 +56,7 @@ def _without_far_cells(contents: bytes) -> tuple[BytesIO, list[str]]:
             strays += parts[1::2]
             target.writestr(name, b"".join(parts[::2]))
     note = f"Left out stray cells far from all others: {listing(s.decode() for s in strays)}."
-    copy.seek(0)
-    return copy, [note] * bool(strays)
+    return BytesIO(copy.getvalue()), [note] * bool(strays)
 
 
 def _choose(sheets: list[CalamineSheet], wanted: Sequence[str]) -> CalamineSheet:

@@ -186,3 +186,9 @@ def test_a_random_table_in_a_random_dialect_reads_back(load, seed):
     )
     data = load(text.getvalue().encode(random.choice(["utf-8", "utf-8-sig", "cp1252", "utf-16"])))
     assert data.X_train.assign(y=data.y_train).to_dict("list") == table.to_dict("list")
+
+
+@pytest.mark.parametrize("line", ["# remark 7, as filed\n" * 900, "Gain: 7 dB\n" * 300], ids="#:")
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_a_long_preamble_is_left_out(load, line, delimiter):
+    assert load(line + (CLEAN + ROWS * 20).replace(",", delimiter)).y_train.sum() == 2100
