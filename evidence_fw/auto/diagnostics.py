@@ -63,6 +63,12 @@ def _of_cells(
         # The width of a Gaussian with that interval. A count's interval may be a single value.
         std = (high - low + (not outcome.problem.maps.kind.standardised) * 2) / 3.29
         std = np.hypot(std, data.extras.get("error", 0))
+        # A network that learns its noise may have widened it for a lone far row, and only there.
+        least, centre, most = np.quantile(data.y, [0.02, 0.5, 0.98], axis=0)
+        is_alone = abs(data.y - centre) > 2 * (most - least)
+        std = np.where(
+            is_alone & outcome.problem.maps.kind.standardised, np.median(std, axis=0), std
+        )
         far[outcome.scored_rows] = data.exact & (abs(data.y - middle) > SURPRISE * std)
         for target in np.flatnonzero(far.any(axis=0)):
             named = cells(observed.names[target], y[:, target], far[outcome.problem.place, target])

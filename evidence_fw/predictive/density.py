@@ -98,7 +98,10 @@ class Density(Quantity):
             centres=offset + scale * self.centres,
             covariances=np.outer(scale, scale) * self.covariances,
             gains=scale * self.gains,
-            warps=tuple(Warp(low=w.low, high=w.high) if w.is_affine else w for w in warps),
+            warps=tuple(
+                replace(w, offset=0, scale=1, shift=0, knees=None) if w.is_affine else w
+                for w in warps
+            ),
             flat=flat,
         )
 

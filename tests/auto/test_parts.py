@@ -36,9 +36,15 @@ def shares(model):
 
 
 def test_stacking_finds_a_mixtures_weights(rng):
-    y = rng.normal(np.where(rng.random(4000) < 0.3, -2, 2))
-    scores = np.array([norm.logpdf(y, centre) for centre in (-2, 2, 9)])
-    assert_allclose(stacked(scores, np.ones(4000), Policy()), [0.3, 0.7, 0], atol=0.02)
+    y = rng.normal(np.where(rng.random(20_000) < 0.3, -0.6, 0.6))
+    scores = np.array([norm.logpdf(y, centre) for centre in (-0.6, 0.6, 9)])
+    assert_allclose(stacked(scores, np.ones(len(y)), Policy()), [0.3, 0.7, 0], atol=0.03)
+
+
+def test_a_weak_family_earns_no_share_as_a_tail(rng):
+    y = np.r_[rng.normal(size=90), rng.normal(0, 20, 10)]
+    scores = np.array([norm.logpdf(y, scale=width) for width in (1, 20)])
+    assert list(stacked(scores, np.ones(100), Policy())) == [1, 0]
 
 
 @pytest.mark.parametrize("claimed", [0.6, 1, 1.6])
