@@ -1,5 +1,6 @@
 """The likelihoods among which the evidence chooses, the plainest first."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,9 @@ def ladder_for(problem: Problem, wishes: Wishes, policy: Policy) -> Ladder:
     def coupled_mixtures() -> tuple[Likelihood, ...]:
         return mixtures("full") if may_couple and n_targets <= MOST_COUPLED_TARGETS else ()
 
-    if kind is Mixture:
+    if kind.for_classes:
+        ladder = Ladder((replace(kind.starting(data), moderation=policy.moderation),))  # type: ignore[call-arg]
+    elif kind is Mixture:
         ladder = Ladder(mixtures(wishes.covariance or "diagonal"), coupled_mixtures())
     else:
         scale = np.array([warp.scale for warp in problem.maps.targets.warps])

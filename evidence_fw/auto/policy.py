@@ -1,8 +1,11 @@
 """Every setting of the automatic procedure, in one value that a result stores."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
+
+from evidence_fw.predictive.classes import MODERATION
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Policy:
     least_share: float = 0.04  # a family with less weight is dropped
     calibration: float = 0.3  # the prior standard deviation of the log of the one width factor
     tail: float = 0.002  # the weight of a broad component, for a row that defies every member
+    moderation: float = MODERATION  # how far uncertain logits are shrunk; MacKay has pi / 8
     doubt_distance: float = 0.5  # ranges outside the data at which classes are half base rate
 
     @classmethod
@@ -81,5 +85,6 @@ class Policy:
             input_charge=False,
             rounding=False,
             calibration=0,
+            moderation=math.pi / 8,
             doubt_distance=0,
         )
