@@ -18,6 +18,7 @@ from joblib import Parallel, delayed
 from peers import gaussian_process, tuned_laplace
 
 import evidence_fw as ef
+from evidence_fw.machine import usable_cores
 
 MOST_ROWS_FOR_PEERS = 2000
 COLUMNS = {"log_likelihood": "log-likelihood", "rmse": "RMSE", "coverage_90": "90% coverage"}
@@ -28,8 +29,8 @@ def ours(kind, x, y, seed, **settings):
 
 
 METHODS = {
-    "MDN": partial(ours, ef.MixtureDensityRegressor),
-    "default": partial(ours, ef.EvidenceRegressor),
+    "MDN": partial(ours, ef.MixtureDensityRegressor, n_jobs=1),
+    "default": partial(ours, ef.EvidenceRegressor, n_jobs=1),
     "GP": gaussian_process,
     "laplace-torch": tuned_laplace,
 }
@@ -75,4 +76,4 @@ if __name__ == "__main__":
         for method in options.methods:
             if method in ("MDN", "default") or len(parts[0][0]) <= MOST_ROWS_FOR_PEERS:
                 jobs = (delayed(evaluate)(METHODS[method], *p, i) for i, p in enumerate(parts))
-                print(row(name, method, pd.DataFrame(Parallel(-1)(jobs))), flush=True)
+                print(row(name, method, pd.DataFrame(Parallel(usable_cores())(jobs))), flush=True)
