@@ -6,7 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import validate_data
 
 from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
@@ -47,30 +47,3 @@ def target_names(y: Any, n_targets: int) -> tuple[str, ...]:
     if isinstance(y, pd.Series) and y.name not in (None, ""):
         return (str(y.name),)
     return ("y",) if n_targets == 1 else tuple(f"y{index}" for index in range(n_targets))
-
-
-def row_counts(sample_weight: Any, y: Array, n_rows: int) -> Array:
-    """How many times each row counts: its sample weight, or zero if a target is missing."""
-    if len(y) != n_rows:
-        raise InputError(f"The inputs have {n_rows} rows and the targets {len(y)}.")
-    counts = np.ones(n_rows)
-    if sample_weight is not None:
-        counts = check_array(
-            sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight"
-        )
-        if counts.shape != (n_rows,) or (counts < 0).any():
-            raise InputError(f"sample_weight must hold {n_rows} numbers, none negative.")
-        if not counts.any():
-            raise InputError("Every sample weight is zero, which leaves nothing to fit.")
-    counts = counts * ~pd.isna(y).reshape(n_rows, -1).any(axis=1)
-    if np.count_nonzero(counts) < 2:
-        raise InputError(
-            "A fit needs at least 2 rows that have a target (not NaN) and a weight; "
-            f"got {np.count_nonzero(counts)} sample."
-        )
-    if counts.sum() < 2:
-        raise InputError(
-            f"The sample weights add up to {counts.sum():.3g} rows. A weight says how many times "
-            "its row counts, so scale them to add up to the number of observations."
-        )
-    return counts

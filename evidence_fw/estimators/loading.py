@@ -1,6 +1,5 @@
 """Fitted estimators from stored results."""
 
-import json
 from pathlib import Path
 
 import xarray as xr
@@ -22,8 +21,8 @@ def load(path: str | Path) -> EvidenceEstimator:
 
 
 def from_result(tree: xr.DataTree) -> EvidenceEstimator:
-    if Result(tree).is_baseline:
+    if (result := Result(tree)).is_baseline:
         raise InputError(NO_MODEL)
-    stored = json.loads(tree.attrs["settings"])
+    stored = result.settings
     settings: dict = {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
-    return _KINDS[tree.attrs["estimator"]](**settings)._adopt(tree)
+    return _KINDS[result.estimator](**settings)._adopt(tree)

@@ -38,7 +38,7 @@ def assembled(
     full = "exact" if schedule.exact_hessian else "gauss_newton"
     attributes = {
         "format_version": FORMAT_VERSION,
-        "estimator": type(estimator).__name__,
+        "estimator": next(k.__name__ for k in type(estimator).mro() if _is_ours(k)),
         "task": estimator.task,
         "settings": to_json(stored_settings(estimator, seed)),
         "policy": to_json(asdict(policy)),
@@ -55,6 +55,11 @@ def assembled(
 def stored_settings(estimator: Any, seed: int) -> dict[str, Any]:
     """As a result gives them back."""
     return json.loads(to_json(estimator.get_params() | {"random_state": seed}))
+
+
+def _is_ours(kind: type) -> bool:
+    """A user's subclass is stored as the estimator that it extends."""
+    return kind.__module__.startswith("evidence_fw.")
 
 
 def _training_hash(observed: Observed) -> str:

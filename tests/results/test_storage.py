@@ -1,6 +1,7 @@
 """Results survive the trip to a file, and faults on the way damage nothing."""
 
 import errno
+import json
 import os
 from pathlib import Path
 
@@ -87,3 +88,22 @@ def test_format_1_still_opens_and_predicts_the_same(name):
     table = expected[list(X.columns)]
     found = predictions(ef.load(folder / f"{name}.nc"), table)
     assert_allclose(found, expected.drop(columns=X.columns), rtol=1e-8)
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_the_migration_keeps_everything_and_can_be_saved(name, tmp_path):
+    path = Path(__file__).parent / "format_1" / f"{name}.nc"
+    model = ef.load(path)
+    model.save(tmp_path / "again.nc")
+    again = ef.load(tmp_path / "again.nc")
+    assert_array_equal(predictions(again), predictions(model))
+    for place, node in xr.load_datatree(path).subtree_with_keys:
+        assert set(node.attrs) <= set(again.result_[place].attrs)
+        for variable, values in node.variables.items():
+            kept = again.result_[place][variable].variable
+            if variable == "learned":  # JSON, which gains keys
+                for old, new in zip(values.values, kept.values, strict=True):
+                    assert json.loads(old).items() <= json.loads(new).items()
+            else:
+                assert kept.equals(values)
+    assert len(again.training_data(X, FITS[name][1])) == len(X)
