@@ -11,9 +11,10 @@ examples:
   evidence-fw run data=inverse model=mdn
   evidence-fw run -m model.hidden=4,8,16 seed=0,1,2  a sweep; run it again to resume
   evidence-fw run -m seed="range(20)" launcher=joblib
-  evidence-fw run -m data.folds=5 model=mlp,sklearn_gp  cross-validation with a baseline
-  evidence-fw run --config-dir conf model=mine       your own Hydra configs
+  evidence-fw run data.folds=5                       cross-validation
+  evidence-fw run -m model=mlp,sklearn_gp            against a baseline
   evidence-fw run study.yaml                         the same settings, from a file
+  evidence-fw run --config-dir conf model=mine       your own Hydra configs
 """
 
 

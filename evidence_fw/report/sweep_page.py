@@ -62,6 +62,7 @@ def _group(sweep: xr.Dataset, ranking: Ranking, number: int) -> dict[str, Any]:
         alone = sweep.where(sweep["name"].isin(ranking.jobs["name"].tolist()), drop=True)
         figures.insert(0, page_figure(plot_surface, alone.squeeze()))
     # A baseline keeps no model to draw, so the best of the others stands in.
+    own = own.sort_values("name") if ranking.n_splits > 1 else own  # not the easiest fold
     order = ranking.settings.index.get_indexer(setting_names(own)).argsort(kind="stable")
     job = own.iloc[order[0]] if len(own) else ranking.best_job
     result = Result(read_result(job["folder"]))

@@ -139,6 +139,12 @@ def test_cfg_prints_the_config_without_a_password(cli):
         ({"a": ""}, ["tags=[50%]"], "cannot name a tag"),
         ({"a": ""}, ["model=sklearn_gp", "model.hidden=4"], "does not apply"),
         ({"a": ""}, ["data.folds=3", "fold=3"], "no fold 3"),
+        ({"a": ""}, ["hydra.job.chdir=true"], "no effect"),
+        (
+            {"a": ""},
+            ["hydra.mode=MULTIRUN", "rank_by=held_out", "data.test_fraction=0"],
+            "needs held",
+        ),
         ({}, [], "there is none at"),
     ],
 )

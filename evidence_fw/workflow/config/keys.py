@@ -91,6 +91,8 @@ def unknown(key: str) -> InputError:
     close = close or difflib.get_close_matches(key.lower(), [*defaults(), *GROUPS, "launcher"], 1)
     if key in (*GROUPS, "launcher", "experiment"):
         return InputError(f"In a Hydra config, choose the {key} in the defaults list.")
+    if key.startswith("hydra."):
+        return InputError(f"{key} would have no effect here, so leave it out.")
     if key == "defaults":
         return InputError(
             "A defaults list is for a Hydra config: use --config-dir and --config-name."

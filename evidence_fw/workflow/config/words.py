@@ -23,6 +23,7 @@ from evidence_fw.workflow.config.values import LISTS, MOST_JOBS, is_path, parse_
 
 UNSET = object()  # the value of `~key`
 
+_MULTIRUN = "hydra.mode=MULTIRUN"
 _SPELLINGS = {
     r"hydra[./]launcher": "launcher",
     r"hydra\.(run|sweep)\.dir$": "output",
@@ -66,7 +67,8 @@ def read_words(typed: Sequence[str]) -> Words:
 
 
 def words_given(options: argparse.Namespace, rest: list[str]) -> Words:
-    words = Words(options)
+    options.multirun |= _MULTIRUN in rest
+    words, rest = Words(options), [word for word in rest if word != _MULTIRUN]
     files = [word for word in rest if _is_study(word)]
     for word in files:
         _read_study(Path(word).expanduser(), words)
@@ -160,7 +162,9 @@ def _values(key: str, node: Node, varies: bool = False) -> list[Any]:
             return [values]
     elif node.tag.endswith(":null"):
         return [None]
-    elif takes_text(key) or "${" in node.value:
+    elif (
+        takes_text(key) or "${" in node.value or (node.style and not varies and key.count(".") > 1)
+    ):
         return [node.value]
     elif node.tag.endswith(":bool") and "." in key:
         return [yaml.SafeLoader.bool_values[node.value.lower()]]

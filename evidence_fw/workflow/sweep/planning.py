@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from evidence_fw.errors import InputError
 from evidence_fw.results.storage import RESULT_FILE
-from evidence_fw.studies.comparison import REPEATS, checked_criterion
+from evidence_fw.studies.comparison import HELD_OUT, REPEATS, checked_criterion
 from evidence_fw.workflow.config import keys
 from evidence_fw.workflow.config.request import Request
 from evidence_fw.workflow.config.values import is_path, label
@@ -38,6 +38,9 @@ def make_plan(request: Request) -> Plan:
     jobs = list({job.folder: job for job in grid}.values())
     if all(job.error for job in jobs):
         raise InputError(jobs[0].error)
+
+    if checked_criterion(rank_by) == HELD_OUT and not tables.hold_out:
+        raise InputError("rank_by=held_out needs held-out rows: set data.test_fraction or folds.")
 
     names, data = short_names(shown).values(), tables.names
     title = Title.of(
