@@ -83,7 +83,7 @@ def test_the_task_and_the_family_choose_the_estimator(words, kind, metric):
         (["data.path=absent.csv"], "absent.csv"),
         (["data.target=z"], "'z'"),
         (["tracking.uri=mlruns"], "tracking.uri must be"),
-        (["model.hidden=[3000,3000]", "evidence.curvature=dense"], "GB"),
+        (["model.hidden=[2000,2000]", "evidence.curvature=dense"], "GB"),
         (["launcher=joblib"], "Add -m"),
         (["-m", "seed=1,1"], "twice"),
         (["-m", "seed=0,1", "data.target=z"], "'z'"),
