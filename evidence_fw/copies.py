@@ -6,6 +6,7 @@ from evidence_fw.arrays import Array, row_chunks
 
 _FEW_ROWS = 12  # so few distinct rows are the cells of a design, whatever their values
 _FEW_LEVELS = 20
+_MOST_ROWS = 0.75
 _ACCIDENT = 1e-3  # the expected number of rows that would equal a given one by chance
 
 
@@ -27,13 +28,27 @@ def copies(x: Array) -> Array:
         chance *= _chance_of_a_match(column[first])
         if len(x) * chance.max() < _ACCIDENT:
             break
-    original = np.where(len(x) * chance[distinct] < _ACCIDENT, first[distinct], own)
+    is_copy = (len(x) * chance[distinct] < _ACCIDENT) | _all_repeated(x[first], distinct)
+    original = np.where(is_copy, first[distinct], own)
     return (np.cumsum(original == own) - 1)[original]
 
 
 def all_differ(x: Array) -> bool:
     """Whether no two rows are equal."""
     return bool(np.diff(np.sort(_row_keys(x))).all())
+
+
+def _all_repeated(rows: Array, distinct: Array) -> bool:
+    """Whether nearly all the distinct `rows` recur, though chance would repeat few of them.
+
+    Inputs with few values are passed over: those of one category are far from independent.
+    """
+    if np.mean(np.bincount(distinct) > 1) < _MOST_ROWS:
+        return False
+    chance = np.ones(len(rows))
+    for column in rows.T:
+        chance *= _chance_of_a_match(column) if len(np.unique(column)) > _FEW_LEVELS / 2 else 1
+    return bool(len(rows) * chance.mean() < 1 - _MOST_ROWS)
 
 
 def _chance_of_a_match(values: Array) -> Array:

@@ -98,12 +98,12 @@ def prediction(options):
 
 def fits(options):
     methods = METHODS | {"one": partial(ours, ef.EvidenceRegressor, hidden=50, n_members=1)}
-    names = {"one": "one 50-unit network", "MLP": "default regressor", "MDN": "default MDN"}
+    names = {"one": "one 50-unit network", "default": "default regressor", "MDN": "default MDN"}
     for name in ("concrete", "energy", "yacht"):
         parts = list(splits(options.folder, name))[: options.splits]
         results = {
             method: pd.DataFrame(evaluate(methods[method], *p, i) for i, p in enumerate(parts))
-            for method in ["laplace-torch", "one", *(["MLP", "MDN"] if name == "concrete" else [])]
+            for method in ["laplace-torch", "one", *["default", "MDN"] * (name == "concrete")]
         }
         peer = results.pop("laplace-torch")
         for method, own in results.items():

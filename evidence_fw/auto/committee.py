@@ -41,10 +41,8 @@ def gather(
     run: Workers,
 ) -> Field:
     search = _search(problem, folds, wishes, schedule, policy, seed, run)
-    breeder, found = (
-        Breeder(folds, not problem.has_frequencies, run),
-        Field(search.rows.counts.sum(), len(search.space.ladder[0]) > 1),
-    )
+    breeder = Breeder(folds, not problem.has_frequencies, run)
+    found = Field(search.rows.counts.sum(), len(search.space.ladder.independent) > 1)
     plainest = search.space.ladder.independent[0]
     if wishes.kernel and folds.is_held_out:
         if suits_a_kernel(problem, plainest, policy):
@@ -108,9 +106,8 @@ def _add_networks(found: Field, search: Search, breeder: Breeder, policy: Policy
 
 def _affordable(job: Job, breeder: Breeder, policy: Policy) -> int:
     """How many members. Costly ones have so many rows that two folds tell enough."""
-    is_costly = (
-        replace(job, data=breeder.folds.data).seconds > policy.committee_seconds / policy.folds
-    )
+    seconds = replace(job, data=breeder.folds.data).seconds
+    is_costly = seconds > policy.committee_seconds / policy.folds
     return min(len(breeder.folds), 2 if is_costly else policy.folds)
 
 
@@ -139,6 +136,9 @@ def _search(
 ) -> Search:
     data, maps, rows = problem.data, problem.maps, folds.without(0)
     names = maps.inputs.encoder.columns
+    # With no rows held out, nothing would expose a model that passes through every row.
+    is_unchecked = policy.folds and not folds.is_held_out and wishes.hidden is None
+    n_values = data.counts.sum() * data.y.shape[1]
     space = Space(
         wishes,
         ladder_for(problem, wishes, policy),
@@ -149,6 +149,7 @@ def _search(
         may_use_kronecker=schedule.curvature in ("auto", "kronecker")
         and not schedule.exact_hessian,
         expects_correlation=bool(maps.choice and maps.choice.is_correlated),
+        most_weights=n_values - 1 if is_unchecked and not maps.kind.for_classes else np.inf,
     )
     if space.needs_kronecker:  # for all, so that they compare
         schedule = replace(schedule, curvature="kronecker")

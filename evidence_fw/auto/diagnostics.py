@@ -9,6 +9,7 @@ from scipy.special import chdtrc, ndtri
 from evidence_fw.arrays import Array
 from evidence_fw.auto.preparation import Observed
 from evidence_fw.auto.procedure import Outcome
+from evidence_fw.auto.wild import has_stray_zeros
 from evidence_fw.data.names import counted
 from evidence_fw.inference.schedule import OUT_OF_CYCLES
 from evidence_fw.predictive import Distribution, Quantity
@@ -40,10 +41,8 @@ def _of_cells(
 ) -> Iterator[str]:
     def cells(name: str, values: Array, chosen: Array) -> str:
         rows = np.flatnonzero(chosen)
-        shown = ", ".join(dict.fromkeys(f"{value:g}" for value in values[rows[:NAMED]]))
-        where = ", ".join(str(row_names[row]) for row in rows[:NAMED]) + ", ..." * (
-            len(rows) > NAMED
-        )
+        shown = _first_few(list(dict.fromkeys(f"{value:g}" for value in values[rows])))
+        where = _first_few([str(row_names[row]) for row in rows[: NAMED + 1]])
         return f"{name!r} holds {shown} in {counted(len(rows), 'row')} ({where})"
 
     inputs, y = outcome.predictor.inputs, observed.rows.y
@@ -56,7 +55,17 @@ def _of_cells(
     for target in np.flatnonzero(wild.any(axis=0)):
         named = cells(observed.names[target], y[:, target], wild[:, target])
         yield f"The target {named}, {verdict}"
-    if observed.classes is None and outcome.folds.is_held_out:
+    if observed.classes is not None:
+        return
+    measured = np.where(wild | ~observed.rows.exact, np.nan, y)
+    for name, values in zip(observed.names, measured.T, strict=True):
+        if has_stray_zeros(values):
+            named = cells(name, values, values == 0)
+            yield (
+                f"The target {named}, far from its other values. Zeros are taken as real; if "
+                "they stand for missing values, leave those cells blank."
+            )
+    if outcome.folds.is_held_out:
         data, found = outcome.problem.data[outcome.scored_rows], outcome.left_out.distribution
         far = np.zeros((len(outcome.problem.data) + 1, y.shape[1]), bool)
         low, middle, high = cast(Quantity, found).quantile([0.05, 0.5, 0.95])
@@ -73,6 +82,10 @@ def _of_cells(
         for target in np.flatnonzero(far.any(axis=0)):
             named = cells(observed.names[target], y[:, target], far[outcome.problem.place, target])
             yield f"The target {named}, far from what the other rows predict. Check for a slip."
+
+
+def _first_few(words: list[str]) -> str:
+    return ", ".join(words[:NAMED] + ["..."] * (len(words) > NAMED))
 
 
 def _of_noise(outcome: Outcome) -> Iterator[str]:

@@ -22,7 +22,7 @@ def verdicts(outcome: Outcome) -> list[tuple[Family, float, str]]:
     found = []
     for family, share in zip(outcome.field.running, outcome.shares, strict=True):
         if len(outcome.shares) == 1:
-            text = "Chosen by its evidence." if outcome.field.others else "The model asked for."
+            text = "Chosen by its evidence." if outcome.field.others else "The only candidate."
         elif share:
             text = f"Its share of {share:.0%} gives the best predictions for rows left out."
         else:
@@ -66,7 +66,7 @@ def _noise(outcome: Outcome) -> Iterator[str]:
         yield f"Networks whose noise changes with the inputs have {varying:.0%} of the say."
     if joint := sum(seat.share for seat in seats if "correlated" in seat.label):
         yield f"Networks whose targets have correlated noise have {joint:.0%} of the say."
-    if not (lead or varying or joint):
+    if not (lead or varying or joint) and outcome.folds.is_held_out:
         yield "Gaussian noise of one level did as well as anything more complicated."
 
 
@@ -76,7 +76,7 @@ def _target(outcome: Outcome) -> Iterator[str]:
     for power in dict.fromkeys(warp.power for _, warp in pairs if not warp.is_affine):
         names = listing([name for name, warp in pairs if warp.power == power])
         yield f"The model works on the {WARPS.get(power, f'power {power:g}')} of {names}."
-    if choice and choice.leads[0] > 0:
+    if choice and choice.leads[0] > 0 and not all(warp.is_affine for warp in targets.warps):
         yield f"That has {choice.leads[0]:.0f} nats more evidence than the plain scale."
     for low, high in dict.fromkeys(warp.bounds for _, warp in pairs):
         limits = [
@@ -99,7 +99,11 @@ def _rows(outcome: Outcome) -> Iterator[str]:
     n_given, n_counted = int((problem.place >= 0).sum()), problem.data.counts.sum()
     if problem.n_groups:
         yield f"The {problem.n_groups} groups each have an offset. Predictions are for a new one."
-    elif outcome.folds.keeps_out:
+    elif problem.has_groups:
+        yield "The groups are too many for an offset each, so their scatter counts as noise."
+    if outcome.folds.splits_a_group:
+        yield "One group holds most of the rows, so the score is mainly for more of its rows."
+    elif outcome.folds.keeps_out and not problem.n_groups:
         yield "Rows that belong together are left out together."
     if (
         not problem.has_frequencies

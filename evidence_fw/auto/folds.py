@@ -10,6 +10,7 @@ from evidence_fw.auto.preparation import Problem
 from evidence_fw.rows import Data
 
 FEWEST_ROWS = 8
+LARGEST_UNIT = 0.75  # the share of the rows that may be left out together
 MOST_CHECKED_ROWS = 50_000  # without folds; past this a random sample tells as much
 
 
@@ -20,11 +21,15 @@ class Folds:
     is_held_out: bool  # if not, there is one fold, and every member sees it
     keeps_out: bool = False  # rows depend on one another, so a fold is scored before it is added
     group_sizes: Array | None = None  # (rows,) if the groups have offsets
+    splits_a_group: bool = False
 
     @classmethod
     def of(cls, problem: Problem, policy: Policy, seed: int) -> "Folds":
         """Units are dealt out in the order of their targets, so that the folds are alike."""
         data, units, rng = problem.data, problem.units, np.random.default_rng((seed, 1))
+        # Without a group that holds most of the rows, a member would have too few to learn from.
+        is_split = np.bincount(units)[units] > LARGEST_UNIT * len(data)
+        units = np.where(is_split, len(data) + np.arange(len(data)), units)
         _, first, units, sizes = np.unique(
             units, return_index=True, return_inverse=True, return_counts=True
         )
@@ -44,7 +49,8 @@ class Folds:
             rows,
             True,
             bool(problem.n_groups) or len(sizes) < 0.9 * len(data),
-            sizes[units] if problem.n_groups else None,
+            np.bincount(problem.units)[problem.units] if problem.n_groups else None,
+            bool(is_split.any()),
         )
 
     def __len__(self) -> int:

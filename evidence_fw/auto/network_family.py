@@ -73,12 +73,10 @@ class Breeder:
     ) -> tuple[Fitted, LeaveOneOut, Distribution | None]:
         fit, folds, unseen = fit or job.run(), self.folds, None
         done, rows = job.finished(fit, folds.data), folds.of_fold(fold)
-        each = without_each(
-            replace(done.posterior), rows, self.whole_rows
-        )  # a copy frees its cache
+        # On a copy, so that the member does not keep what this caches.
+        each = without_each(replace(done.posterior), rows, self.whole_rows)
         if folds.keeps_out:
-            unseen = fit_at(fit.posterior.model, job.data, job.schedule).posterior.distribution(
-                rows.x
-            )
+            before = fit_at(fit.posterior.model, job.data, job.schedule).posterior
+            unseen = before.distribution(rows.x)
         seen = job.data.counts.sum() / folds.data.counts.sum()
         return Fitted(done.posterior, evidence_of(job, done), done, seen), each, unseen

@@ -27,11 +27,8 @@ class NoiseChoice:
     warps: tuple[Warp, ...]
     kind: type[Likelihood]  # the plainest likelihood that suits the targets
     is_correlated: bool = False
-    leads: tuple[float, float, float] = (
-        0,
-        0,
-        0,
-    )  # nats, of the warps of target and inputs, and kind
+    # Nats of evidence gained by the targets' warps, by the inputs' and by the kind of noise.
+    leads: tuple[float, float, float] = (0, 0, 0)
 
 
 def choose_noise(
@@ -46,11 +43,8 @@ def choose_noise(
     """`rows` are shuffled, in the user's units. `readings` are their inputs, plain and warped."""
     given = wishes.likelihood
     if given and not given.standardised:
-        if wishes.power not in (None, 1) or wishes.bounds not in (
-            None,
-            (0, np.inf),
-            (-np.inf, np.inf),
-        ):
+        is_bounded = wishes.bounds not in (None, (0, np.inf), (-np.inf, np.inf))
+        if wishes.power not in (None, 1) or is_bounded:
             raise InputError(f"The {given.name()} likelihood takes no warp and no bounds.")
         return NoiseChoice(0, (UNSCALED if np.nanmin(rows.y) >= 0 else Warp(),) * len(names), given)
     options = [

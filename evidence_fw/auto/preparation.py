@@ -63,6 +63,7 @@ class Problem:
     place: Array  # (user's rows,) each one's row in `data`, or -1
     n_groups: int
     has_frequencies: bool  # a row that counts n times is n observations
+    has_groups: bool = False  # even if they are too many for an offset each
 
     @property
     def columns(self) -> Array:
@@ -79,12 +80,11 @@ def choose_maps(
         policy = replace(policy, input_warps=False)
         (inputs,), _ = screened(encoder, observed.cells, rows.y[:, :0], rows.counts, policy)
         kind = Bernoulli if len(observed.classes) == 2 else Categorical
-        return Maps(inputs, Labels(observed.names, observed.classes), kind), np.zeros(
-            rows.y.shape, bool
-        )
+        labels = Labels(observed.names, observed.classes)
+        return Maps(inputs, labels, kind), np.zeros(rows.y.shape, bool)
 
     policy = replace(policy, input_warps=policy.input_warps and wishes.power != 1)
-    readings, wild = screened(encoder, observed.cells, rows.y, rows.counts, policy)
+    readings, wild = screened(encoder, observed.cells, _measured(rows), rows.counts, policy)
     rows = replace(rows, y=np.where(wild, np.nan, rows.y))
     xs = [inputs.standardised(observed.cells).x for inputs in readings]
     groups = observed.groups
@@ -110,9 +110,8 @@ def wild_targets(encoder: Encoder, observed: Observed, policy: Policy) -> Array:
     rows = observed.rows
     if observed.classes is not None:
         return np.zeros(rows.y.shape, bool)
-    return screened(
-        encoder, observed.cells, rows.y, rows.counts, replace(policy, input_warps=False)
-    )[1]
+    policy = replace(policy, input_warps=False)
+    return screened(encoder, observed.cells, _measured(rows), rows.counts, policy)[1]
 
 
 def prepare(maps: Maps, observed: Observed, wild: Array, policy: Policy, seed: int) -> Problem:
@@ -128,8 +127,8 @@ def prepare(maps: Maps, observed: Observed, wild: Array, policy: Policy, seed: i
     place = np.full(len(y), -1)
     place[used] = among
 
-    units, has_frequencies = np.arange(len(data)), not policy.copies or are_frequencies(data)
-    rng = np.random.default_rng(seed)
+    has_frequencies = not policy.copies or are_frequencies(data, _columns(maps.inputs))
+    units, rng = np.arange(len(data)), np.random.default_rng(seed)
     if not has_frequencies:
         data = replace(data, counts=relative(data.counts))
         units = copies(data.x)
@@ -152,7 +151,13 @@ def prepare(maps: Maps, observed: Observed, wild: Array, policy: Policy, seed: i
         if len(first_rows) <= min(MOST_GROUPS, MOST_GROUP_CELLS / len(data), len(data) - 1):
             n_groups = len(first_rows)
             data = replace(data, x=np.asfortranarray(np.c_[data.x, np.eye(n_groups)[units]]))
-    return Problem(maps, data, log_jacobian[first], units, place, n_groups, has_frequencies)
+    has_groups, log_jacobian = groups is not None, log_jacobian[first]
+    return Problem(maps, data, log_jacobian, units, place, n_groups, has_frequencies, has_groups)
+
+
+def _measured(rows: Data) -> Array:
+    """The targets that could be slips. A limit that the user has marked as censored is none."""
+    return np.where(rows.exact, rows.y, np.nan)
 
 
 def _columns(inputs: Inputs) -> Array:

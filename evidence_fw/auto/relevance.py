@@ -21,10 +21,8 @@ def relevance(predictor: Predictor, data: Data) -> Array:
     columns, targets = predictor.inputs.layout.columns, predictor.targets
     used, rng = np.unique(columns), np.random.default_rng(0)
     # Evenly spaced draws by count, in a random order; each row borrows from the one before it.
-    n_rows, edges = (
-        int(np.clip(CELLS / (len(used) or 1), FEWEST_ROWS, MOST_ROWS)),
-        np.cumsum(data.counts),
-    )
+    n_rows = int(np.clip(CELLS / (len(used) or 1), FEWEST_ROWS, MOST_ROWS))
+    edges = np.cumsum(data.counts)
     rows = np.searchsorted(edges, edges[-1] * (rng.permutation(n_rows) + 0.5) / n_rows)
     x = predictor.in_no_group(data.x[rows, : len(columns)])
     voters = [(m, s) for m, s in zip(predictor.members, predictor.shares, strict=True) if s]

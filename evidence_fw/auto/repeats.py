@@ -8,14 +8,25 @@ from evidence_fw.arrays import Array
 from evidence_fw.auto.canonical import distinct
 from evidence_fw.rows import Data
 
+MOST_LEVELS = 12  # of one input of a design
 
-def are_frequencies(data: Data) -> bool:
+
+def are_frequencies(data: Data, columns: Array) -> bool:
     """Whether the counts of distinct rows tally real observations, as in a table of frequencies:
-    the target takes few values, and the same inputs often come with several of them."""
+    the target takes few values, and the same inputs often come with several of them or are the
+    cells of a design, which unrelated observations share. `columns` holds each input's column."""
     if data.counts.max() <= 1:
         return False
     n_inputs, n_targets = (len(distinct(table)[0]) for table in (data.x, data.y))
-    return n_inputs <= 0.9 * len(data) and n_targets <= len(data) / 2
+    if n_targets > len(data) / 2:
+        return False
+    return n_inputs <= 0.9 * len(data) or (data.counts.mean() >= 2 and _is_design(data.x, columns))
+
+
+def _is_design(x: Array, columns: Array) -> bool:
+    """Whether the rows fill much of the grid of their inputs' values."""
+    levels = np.array([len(distinct(x[:, columns == column])[0]) for column in np.unique(columns)])
+    return bool(levels.max(initial=0) <= MOST_LEVELS and np.log(levels).sum() <= np.log(4 * len(x)))
 
 
 def relative(counts: Array) -> Array:

@@ -20,10 +20,8 @@ def noise_std(predictor: Predictor, data: Data) -> Array:
 
 def group_std(predictor: Predictor, data: Data) -> Array:
     """(targets,) what a new group's offset adds to that."""
-    added = _variance(predictor, data, with_offsets=True) - _variance(
-        predictor, data, with_offsets=False
-    )
-    return np.sqrt(np.maximum(added, 0))
+    within, total = (_variance(predictor, data, with_offsets) for with_offsets in (False, True))
+    return np.sqrt(np.maximum(total - within, 0))
 
 
 def _variance(predictor: Predictor, data: Data, with_offsets: bool) -> Array:

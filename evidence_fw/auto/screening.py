@@ -8,7 +8,7 @@ from evidence_fw.arrays import Array
 from evidence_fw.auto.canonical import distinct
 from evidence_fw.auto.policy import Policy
 from evidence_fw.auto.warping import input_bend
-from evidence_fw.auto.wild import fences
+from evidence_fw.auto.wild import fences, may_be_marker
 from evidence_fw.data.encoding import Encoder
 from evidence_fw.fitted.gaps import Gaps
 from evidence_fw.fitted.inputs import MARKERS, Cells, Inputs
@@ -22,7 +22,8 @@ def screened(
 ) -> tuple[list[Inputs], Array]:
     """The plain reading of the inputs, then a warped one if any is skewed; and the wild targets.
 
-    `y` is (rows, real targets). A row that is far out in an input and in a target is taken as real.
+    `y` is (rows, real targets), with NaN where there is nothing to judge. A far target is taken as
+    real if its row is far out in an input too, or if all rows of its label are as far.
     """
     inputs, wild = Inputs.plain(encoder, Scaling.fit(raw.x, counts)), np.zeros(y.shape, bool)
     if not policy.gaps:
@@ -31,25 +32,38 @@ def screened(
     for target, column in enumerate(y.T if policy.wild_gap else ()):
         (low, high), _ = fences(*_tally(column, counts, ~np.isnan(column)), policy.wild_gap)
         wild[:, target] = (column < low) | (column > high)
-    is_doubtful = (wild & ~np.isin(y, MARKERS)).any(axis=1)
+    is_doubtful = (wild & ~may_be_marker(np.where(wild, y, 0))).sum(axis=1) > 0
 
-    is_binary = ((raw.x == raw.x.min(axis=0)) | (raw.x == raw.x.max(axis=0))).all(axis=0)
+    ends = [raw.x == raw.x.min(axis=0), raw.x == raw.x.max(axis=0)]
+    is_binary = (ends[0] | ends[1]).all(axis=0)
+    for is_end in ends if is_doubtful.sum() > 1 else ():
+        explains = is_binary & (is_end.sum(axis=0) > 1) & ~is_end[~is_doubtful].any(axis=0)
+        wild[is_end[:, explains].any(axis=1)] = False
+
     for feature in np.flatnonzero(layout.is_number & ~is_binary):
         column, known = raw.x[:, feature], ~raw.unknown[:, layout.columns[feature]]
         values, mass = _tally(column, counts, known)
         if policy.wild_gap and len(values) > 2:
-            limits, found = fences(values, mass, policy.wild_gap)
-            if is_doubtful.any() and (rest := column[known & ~is_doubtful]).size:
-                far = abs(column - rest.clip(*limits).mean()) > 1.5 * np.ptp(rest.clip(*limits))
-                if (is_real := far & is_doubtful & ~np.isin(column, MARKERS)).any():
-                    wild[is_real], limits, found = False, np.array([-np.inf, np.inf]), found & False
-            inputs.fences[:, feature], inputs.fenced[:, feature] = limits, found
+            limits, _ = fences(values, mass, policy.wild_gap)
+            if (is_real := _far_too(column, known, is_doubtful, limits)).any():
+                wild[is_real] = False
+                limits = np.sort(np.r_[limits, column[is_real]])[[0, -1]]
+            inputs.fences[:, feature] = limits
+            inputs.fenced[:, feature] = values[0] < limits[0], values[-1] > limits[1]
             ordinary = (limits[0] <= values) & (values <= limits[1])
             values, mass = values[ordinary], mass[ordinary]
         if policy.input_warps:
             bends[:, feature] = input_bend(values, mass)
     readings = [inputs, replace(inputs, bends=bends)] if bends.any() else [inputs]
     return [_completed(reading, raw, counts) for reading in readings], wild
+
+
+def _far_too(column: Array, known: Array, is_doubtful: Array, limits: Array) -> Array:
+    """Which of the rows with a doubtful target lie far out in this input as well."""
+    if not is_doubtful.any() or not (rest := column[known & ~is_doubtful].clip(*limits)).size:
+        return np.zeros(len(column), bool)
+    is_far = abs(column - rest.mean()) > 1.5 * np.ptp(rest)
+    return is_far & is_doubtful & known & ~np.isin(column, MARKERS)
 
 
 def _tally(column: Array, counts: Array, known: Array) -> tuple[Array, Array]:

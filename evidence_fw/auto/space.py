@@ -44,6 +44,7 @@ class Space:
     n_counted: float
     may_use_kronecker: bool
     expects_correlation: bool
+    most_weights: float = float("inf")  # of any model but the constant
 
     @cached_property
     def needs_kronecker(self) -> bool:
@@ -139,6 +140,8 @@ class Space:
         candidate = self.candidate(cell)
         network = candidate.network
         if (cell.prior and not network.n_inputs) or (cell.from_mean and not network.hidden):
+            return False
+        if network.n_inputs and network.n_weights > self.most_weights:
             return False
         if cell.rung and 5 * network.n_outputs > self.n_counted:
             return False

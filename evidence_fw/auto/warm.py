@@ -30,7 +30,8 @@ Earlier = Sequence[tuple[str, Member]]  # each member with its family's label
 
 
 def carried_over(maps: Maps, encoder: Encoder, observed: Observed) -> Maps | None:
-    """The earlier maps for the new rows, unless those bring new labels, gaps, classes or signs."""
+    """The earlier maps for the new rows, unless those bring new labels, gaps, classes, signs or
+    values far outside the earlier range."""
 
     def shape(encoder: Encoder) -> list[tuple]:
         return [(name, c.width, getattr(c, "labels", None)) for name, c in encoder.inputs.items()]
@@ -41,10 +42,13 @@ def carried_over(maps: Maps, encoder: Encoder, observed: Observed) -> Maps | Non
     if not is_alike or observed.groups is not None:
         return None
     for warp, column in zip(targets.warps, y.T, strict=False):
-        if np.nanmin(column) < warp.bounds[0] or (
-            not maps.kind.standardised and np.nanmax(column % 1)
-        ):
+        is_inside = warp.bounds[0] <= np.nanmin(column) and np.nanmax(column) <= warp.bounds[1]
+        if not is_inside or (not maps.kind.standardised and np.nanmax(column % 1)):
             return None
+    cells, (low, high) = observed.cells, maps.inputs.fences
+    is_known = ~(cells.unknown | maps.inputs.slips(cells))[:, maps.inputs.layout.columns]
+    if (is_known & ((cells.x < low) | (cells.x > high))).any():
+        return None
     return replace(maps, inputs=replace(maps.inputs, layout=Layout(encoder)))
 
 

@@ -14,6 +14,7 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv)
 
     from evidence_fw.errors import InputError
+    from evidence_fw.results.view import Result
     from evidence_fw.workflow.config.request import read_options
     from evidence_fw.workflow.rerun import rerun
     from evidence_fw.workflow.summary import lines
@@ -28,6 +29,6 @@ def main(argv: list[str]) -> int:
     differs = False
     for tree in map(read_run, runs):
         comparison = rerun(tree, changes)
-        print(lines([("Run", tree.attrs["name"])]), comparison, sep="\n", flush=True)
+        print(lines([("Run", Result(tree).name)]), comparison, sep="\n", flush=True)
         differs |= bool(comparison.changed)
     return int(differs)

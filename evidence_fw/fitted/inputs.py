@@ -13,7 +13,9 @@ from evidence_fw.data.encoding import Encoder
 from evidence_fw.fitted.gaps import N_DRAWS, Gaps, levels
 from evidence_fw.fitted.scaling import Scaling
 
-MARKERS = np.array([sign * (10.0**digits - 1) for digits in range(2, 10) for sign in (-1, 1)])
+_NINES = [10.0**digits - 1 for digits in range(2, 10)]
+_NINES += [99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 99999.9, 99999.99]
+MARKERS = np.r_[_NINES, np.negative(_NINES), -999.25]  # the last is usual in well logs
 
 
 class Cells(NamedTuple):

@@ -46,7 +46,7 @@ def assembled(
         "named_columns": int(hasattr(estimator, "feature_names_in_")),
         "training_hash": _training_hash(observed),
         "versions": _versions(),
-        "approximation": min(forms & {"kronecker", "split"}, default=full),
+        "approximation": next((form for form in ("kronecker", "split") if form in forms), full),
         "holds_training_inputs": int(bool(forms & {"kernel", "data_space"})),
     }
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes)} | nodes)

@@ -1,0 +1,97 @@
+"""Relatives of the hard cases: other markers, lopsided groups, tallies and tiny tables."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases_messy import curved, names
+
+import evidence_fw as ef
+from evidence_fw.auto.wild import fences
+from evidence_fw.copies import copies
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def fit(x, y, **given):
+    return ef.EvidenceRegressor(hidden=(), random_state=0).fit(x, y, **given)
+
+
+@pytest.mark.parametrize(
+    "wild",
+    [
+        [-99.9] * 20,
+        [-999.25] * 400,
+        [-200] * 30,
+        [1e30] * 30,
+        [-9999, 9999.9],
+        list(np.linspace(4e4, 6e4, 10)),
+    ],
+    ids=["nines", "most rows", "shared", "fill value", "both ends", "other units"],
+)
+def test_markers_and_slips_lie_outside_the_fences(wild, rng):
+    real = rng.uniform(100, 300, 300)
+    (low, high), _ = fences(*np.unique(np.r_[real, wild], return_counts=True), 4)
+    assert low <= real.min() < real.max() <= high
+    assert all(value < low or value > high for value in wild)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_rounded_values_below_zero_are_real(seed):
+    column = np.random.default_rng(seed).normal(25, 10, 500).round()
+    assert not fences(*np.unique(column, return_counts=True), 4)[1].any()
+
+
+def test_a_far_target_that_its_label_explains_is_kept(rng):
+    x = pd.DataFrame({"kind": ["rare"] * 3 + ["usual"] * 147, "dose": rng.normal(size=150)})
+    model = fit(x, x.dose + 500 * (x.kind == "rare") + rng.normal(0, 0.1, 150))
+    assert model.predict(x[:3]) == pytest.approx(500, rel=0.05)
+
+
+def test_a_far_censoring_limit_is_no_slip(rng):
+    x, y = curved(rng, 100)
+    y[0], censored = 1000, -(np.arange(100) == 0).astype(int)
+    assert fit(x, y, censored=censored).result_["loo"].sizes["row"] == 100
+
+
+def test_zeros_far_from_the_other_targets_are_named(rng):
+    x, y = curved(rng, 100)
+    assert names(fit(x, np.where(np.arange(100) < 4, 0, 100 + y)), "0 in 4 rows")
+
+
+def test_a_group_that_holds_most_rows_is_not_left_out_whole(rng):
+    x, groups = rng.normal(size=(200, 2)), np.r_[np.zeros(192), np.arange(1, 9)]
+    y = x[:, 0] + rng.normal(0, 0.1, 200)
+    model = fit(x, y, groups=groups)
+    assert model.noise_std_ == pytest.approx(0.1, rel=0.2)
+    assert model.result_["loo/log_density"].mean() > 0.5
+
+
+def test_the_cells_of_a_design_are_tallies(rng):
+    """Each cell has one outcome, so only the grid shows that the repeats are real."""
+    x = rng.integers(3, size=(600, 3)).astype(float)
+    y = x.sum(axis=1) > 3
+    model = ef.EvidenceClassifier(hidden=(), random_state=0).fit(x, y)
+    assert model.predict_distribution(x).log_prob(y).mean() > -0.05
+
+
+def test_copies_of_coarse_rows_are_found(rng):
+    rows = np.unique(rng.integers(30, size=(60, 2)), axis=0).astype(float)
+    assert list(copies(rows.repeat(3, axis=0))) == list(np.arange(len(rows)).repeat(3))
+
+
+@pytest.mark.parametrize("n_rows", [3, 5, 7])
+def test_a_handful_of_rows_is_not_fitted_exactly(n_rows, rng):
+    x, y = rng.normal(size=(n_rows + 500, 10)), rng.normal(size=n_rows + 500)
+    model = ef.EvidenceRegressor(random_state=0).fit(x[:n_rows], y[:n_rows])
+    assert model.noise_std_ > 0.5 * y[:n_rows].std()
+    assert model.predict_distribution(x[n_rows:]).log_prob(y[n_rows:]).mean() > -3
+
+
+def test_a_warm_start_learns_rows_far_outside_the_first(rng):
+    x = np.r_[rng.uniform(0, 1, 60), rng.uniform(1, 100, 200)][:, None]
+    y = np.sin(x[:, 0] / 15) + rng.normal(0, 0.05, 260)
+    model = ef.EvidenceRegressor(warm_start=True, random_state=0).fit(x[:60], y[:60]).fit(x, y)
+    assert model.predict([[70]]) == pytest.approx(np.sin(70 / 15), abs=0.1)
