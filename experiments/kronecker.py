@@ -8,18 +8,14 @@ from sklearn.datasets import make_friedman1
 
 import evidence_fw as ef
 from evidence_fw.curvature.kronecker import Kronecker
-from evidence_fw.rows import Data
 
 if __name__ == "__main__":
     x, y = make_friedman1(2000, noise=1, random_state=0)
     print("| hidden | log evidence, less dense | gamma | dense gamma | model std over dense |")
     print("|---" * 5 + "|")
     for hidden in [(), (8,), (50,), (20, 20)]:
-        predictor = (
-            ef.EvidenceRegressor(hidden=hidden, n_members=1, random_state=0).fit(x, y).predictor_
-        )
-        (dense,) = predictor.posteriors
-        data = Data.unweighted(predictor.network_inputs(x), predictor.targets.encoded(y))
+        model = ef.EvidenceRegressor(hidden=hidden, n_members=1, random_state=0).fit(x, y)
+        (dense,), data = model.predictor_.posteriors, model.training_data(x, y)
         factored = Kronecker(dense.model, data).posterior(dense.model)
         ratio = (
             np.median(factored.output_moments(data.x)[1] / dense.output_moments(data.x)[1]) ** 0.5

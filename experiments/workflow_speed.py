@@ -1,4 +1,4 @@
-"""Time the workflow against its targets: `python experiments/workflow_speed.py`.
+"""Time the commands: `python experiments/workflow_speed.py`.
 
 It prints a Markdown table in about three minutes, and needs two idle cores. Commands are timed
 whole, start-up included. Everything is written to a temporary folder.
@@ -13,6 +13,7 @@ import sys
 import time
 from contextlib import chdir
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -38,8 +39,8 @@ def seconds(*command: str, repeats: int = 1) -> float:
     return median(repeat(run, number=1, repeat=repeats))
 
 
-def show(what: str, value: float, target: str = "", unit: str = "s") -> None:
-    print(f"| {what} | {value:.2f} {unit} | {target} |", flush=True)
+def show(what: str, value: float, unit: str = "s") -> None:
+    print(f"| {what} | {value:.2f} {unit} |", flush=True)
 
 
 def friedman(n_rows: int) -> str:
@@ -53,18 +54,18 @@ def friedman(n_rows: int) -> str:
 
 
 def start_up() -> None:
-    show("`evidence-fw --help`", seconds(*PROGRAM, "--help", repeats=5), "0.3 s")
+    show("`evidence-fw --help`", seconds(*PROGRAM, "--help", repeats=5))
     importing = seconds(sys.executable, "-c", "import evidence_fw", repeats=5)
-    show("`import evidence_fw`", importing, "0.3 s")
+    show("`import evidence_fw`", importing)
 
 
 def default_run() -> None:
     show("`evidence-fw run`, creating the store", seconds(*PROGRAM, "run"))
-    show("`evidence-fw run`", usual := seconds(*PROGRAM, "run"), "8 s")
+    show("`evidence-fw run`", usual := seconds(*PROGRAM, "run"))
     # A server that never answers is the slower way to be down; a refusal comes at once.
     with socket.create_server(("127.0.0.1", 0)) as silent:
         down = seconds(*PROGRAM, "run", f"tracking.uri=http://127.0.0.1:{silent.getsockname()[1]}")
-    show("added when the tracking server does not answer", down - usual, "under 10 s")
+    show("added when the tracking server does not answer", down - usual)
 
 
 def workers() -> None:
@@ -79,10 +80,10 @@ def workers() -> None:
 
     fits = ef.open_sweep("one")["fit_seconds"].sum().item()
     overhead = ((one - fits) - (first - first_fit)) / (n_jobs - 1)
-    show("added to each job, with tracking", overhead, "under 1 s")
+    show("added to each job, with tracking", overhead)
     show(f"{n_jobs} fits of {fits / n_jobs:.1f} s with tracking, one worker", one)
     show("the same, two workers", two)
-    show("two workers against one", one / two, "at least 1.7 x", "x")
+    show("two workers against one", one / two, "x")
 
 
 def one_run() -> None:
@@ -92,6 +93,19 @@ def one_run() -> None:
     for n_rows in 10_000, 100_000:
         predicting = seconds(*PROGRAM, "predict", "first/job", friedman(n_rows), "--overwrite")
         show(f"`predict`, {n_rows:,} rows", predicting)
+
+
+def decisions() -> None:
+    """With the default committee."""
+    for n_rows in 1000, 10_000:
+        run, table = f"default-{n_rows}", f"data.path={n_rows}.csv"
+        fitting = seconds(*PROGRAM, "run", table, "data.target=y", "tracking=off", f"output={run}")
+        show(f"default `run` on {n_rows:,} rows, without tracking", fitting)
+        command = seconds(*PROGRAM, "suggest", run, "100000.csv", "-n", "5")
+        show("`suggest` from it, 5 of 100,000 candidates", command)
+        model, candidates = ef.load(run), pd.read_csv("100000.csv").drop(columns="y")
+        in_python = repeat(partial(ef.suggest, model, candidates, 5), number=1, repeat=2)
+        show("the same in Python", min(in_python))
 
 
 def many_runs(n_seeds: int) -> None:
@@ -113,11 +127,12 @@ def many_runs(n_seeds: int) -> None:
 if __name__ == "__main__":
     compileall.compile_dir(Path(ef.__file__).parent, quiet=1)
     os.environ.pop("MLFLOW_TRACKING_URI", None)
-    print("| what | measured | target |\n|---|--:|---|")
+    print("| what | measured |\n|---|--:|")
     with TemporaryDirectory() as scratch, chdir(scratch):
         start_up()
         default_run()
         workers()
         one_run()
+        decisions()
         many_runs(n_seeds=10)
         many_runs(n_seeds=100)

@@ -39,4 +39,4 @@ def test_the_links(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", text(target), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
