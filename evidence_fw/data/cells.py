@@ -115,6 +115,7 @@ class Typist:
         if text.empty:
             return np.array([], dtype="M8[us]" if kind == "date" else float)
         may_be_text = not kind and is_named_as_no_input(str(text.name))
+        stray = None
         if kind != "date":
             (digits, units), seconds = numbers.split_units(text), numbers.clock_seconds(text)
             known = (units.notna() | ~np.isnan(seconds)).to_numpy()
@@ -128,16 +129,21 @@ class Typist:
                     if is_clock
                     else self._numbers(text, digits, units, kind)
                 )
-                if not np.isnan(read).any():
+                if not (stray := np.isnan(read)).any():
                     return read
-                if kind or not (may_be_text or _are_codes(text, known, units)):
-                    raise _stray(text, np.isnan(read), "number", not kind)
-                self.notes.append(f"Column {text.name!r} mixes numbers and words, so it is text.")
-                return None
+                if kind:
+                    raise _stray(text, stray, "number", may_be_labels=False)
         dates, order = read_dates(text, self.notation.date_order)
         if not (unread := np.isnat(dates)).any():
             self.notation = replace(self.notation, date_order=self.notation.date_order or order)
             return dates
+        if stray is not None and not _prevails(~unread, counts):
+            if not (
+                may_be_text or _are_codes(text, known, units) or _are_levels(text, stray, counts)
+            ):
+                raise _stray(text, stray, "number", may_be_labels=True)
+            self.notes.append(f"Column {text.name!r} mixes numbers and words, so it is text.")
+            return None
         if kind or (_prevails(~unread, counts) and not may_be_text):
             raise _stray(text, unread, "date", not kind)
         return None
@@ -188,6 +194,14 @@ def _are_codes(text: pd.Series, is_number: Array, units: pd.Series) -> bool:
     many_words = text[~is_number].str.match(r"\pL").sum() > max(20, len(text) / 10)
     few_counts = len(text) <= 10 and text.str.match(r"\d+ ?\pL").all() and units.nunique() > 1
     return bool(many_words or few_counts)
+
+
+def _are_levels(text: pd.Series, stray: Array, counts: Array) -> bool:
+    """Whether a few texts recur throughout, as 0, 1, 2 and 3+ do. One plain word among numbers may
+    as well mark a gap."""
+    is_one_word = stray.sum() == 1 and not text[stray].str.contains(r"\d").any()
+    is_common = counts[stray].max() > max(2, counts.sum() / 100)
+    return bool(len(text) <= min(20, counts.sum() / 4) and is_common and not is_one_word)
 
 
 def _stray(values: pd.Series, wrong: Array, expected: str, may_be_labels: bool) -> InputError:

@@ -18,6 +18,8 @@ _CLEAR = (
     rf"{_DAY}[-/ ]?{_MONTH}[-/, ]*{_YEAR}",
     rf"{_MONTH}[-/ ]{_DAY}[-/, ]+{_YEAR}",
     rf"{_MONTH}[-/ ](?P<year>\d{{4}})(?P<day>)",
+    rf"(?P<year>\d{{4}})[-/, ]+{_MONTH}(?P<day>)",
+    r"(?P<year>(?:19|20)\d\d)[-/ ]?(?P<month>q[1-4])(?P<day>)",
 )
 _OPEN = r"(?P<a>\d\d?)(?P<mark>[-/.]) ?(?P<b>\d\d?)[-/.] ?(?P<c>\d{4}|\d\d)"
 _ORDERS = {"dmy": ["c", "b", "a"], "mdy": ["c", "a", "b"], "ymd": ["a", "b", "c"]}
@@ -90,6 +92,7 @@ def _compose(fields: pd.DataFrame) -> Array:
     matched = fields.notna().all(axis=1).to_numpy()
     if matched.any():
         known = {name: str(number) for number, name in enumerate(_MONTHS, 1)} | {"": "1"}
+        known |= {"q1": "1", "q2": "4", "q3": "7", "q4": "10"}
         year, month, day = fields[matched].replace(known).astype(int).to_numpy().T
         year = np.where(year < 69, year + 2000, np.where(year < 100, year + 1900, year))
         start = (12 * (year - 1970) + month - 1).astype("M8[M]")

@@ -163,3 +163,22 @@ def test_a_stray_among_dates_is_named(column, odd):
 def test_dates_that_a_spreadsheet_half_converted_are_refused(column):
     with pytest.raises(InputError, match="swapped day and month"):
         column(["2024-10-03", "2024-11-03", "2024-12-03", "13/03/2024", "14/03/2024"])
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [["1. White", "2. Black", "3. Asian"], ["0", "1", "2", "3+"], ["1", "2-10", "11-100", "0"]],
+)
+def test_a_few_recurring_texts_are_labels(column, levels):
+    assert list(column(levels * 10)) == levels * 10
+
+
+@pytest.mark.parametrize("strays", [["2x"], ["failed"] * 5])
+def test_a_slip_or_one_word_among_a_few_numbers_is_refused(column, strays):
+    with pytest.raises(InputError, match=strays[0]):
+        column(["1", "2", "5"] * 10 + strays)
+
+
+@pytest.mark.parametrize("cells", [["1991 Jan", "1992 Jul"], ["1991 Q1", "1992-Q3"]])
+def test_a_month_or_a_quarter_is_its_first_day(column, cells):
+    assert list(column(cells)) == list(pd.to_datetime(["1991-01-01", "1992-07-01"]))
