@@ -16,6 +16,7 @@ import suite
 from joblib import Parallel, delayed
 from uci import splits
 
+import evidence_fw as ef
 from evidence_fw.auto.policy import Policy
 from evidence_fw.machine import usable_cores
 
@@ -27,6 +28,7 @@ WITHOUT = {
     "input warps": {"input_warps": False},
     "bounds": {"bounds": False},
     "noise models": {"noise_models": False},
+    "the linear pilot": {"linear_pilot_inputs": 0},
     "the pilot's clear lead": {"clear_lead": 0},
     "wild cells": {"wild_gap": 0},
     "the model of gaps, and wild cells": {"gaps": False},
@@ -44,21 +46,20 @@ WITHOUT = {
 }
 
 
-def kinds_with(changes):
-    policy = {"policy": replace(Policy(), **changes)}
-    return {task: type(kind.__name__, (kind,), policy) for task, kind in suite.KINDS.items()}
+def changed(kind, changes):
+    return type(kind.__name__, (kind,), {"policy": replace(Policy(), **changes)})
 
 
 def on_table(entry, changes):
     halves = suite.halves(entry := argparse.Namespace(**entry))
-    kind = kinds_with(changes)[entry.task]
+    kind = changed(suite.KINDS[entry.task], changes)
     return np.mean(
         [suite.scored(suite.ours(kind, x, y, new), y, seen)["loss"] for x, y, new, seen in halves]
     )
 
 
-def on_rows(x, y, new_x, new_y, changes):
-    model = kinds_with(changes)["regression"](random_state=0, n_jobs=1).fit(x, y)
+def on_rows(kind, x, y, new_x, new_y, changes):
+    model = changed(kind, changes)(random_state=0, n_jobs=1).fit(x, y)
     return model.predict_distribution(new_x).log_prob(new_y).clip(-20).mean()
 
 
@@ -66,7 +67,8 @@ def uci_rows(folder):
     for name in ("concrete", "energy", "yacht") if folder else ():
         rows = np.random.default_rng(1).permutation(next(splits(folder, name))[0])
         for test in np.equal.outer(range(2), np.arange(len(rows)) % 6):
-            yield rows[~test, :-1], rows[~test, -1], rows[test, :-1], rows[test, -1]
+            for kind in ef.EvidenceRegressor, ef.MixtureDensityRegressor:
+                yield kind, rows[~test, :-1], rows[~test, -1], rows[test, :-1], rows[test, -1]
 
 
 def hard_rows():
@@ -79,6 +81,9 @@ def hard_rows():
     yield x, np.where(np.arange(150) % 8, y, -200), new_x, new_y
     yield x, y, np.where(rng.random(new_x.shape) < 0.1, np.nan, new_x), new_y
     yield x[:50].repeat(3, axis=0), y[:50].repeat(3) + rng.normal(0, 0.02, 150), new_x, new_y
+    parts = rng.lognormal(0, 1.5, (1060, 6))
+    total = parts.sum(axis=1) + rng.normal(0, 0.01, 1060)
+    yield parts[:60], total[:60], parts[60:], total[60:]
 
 
 if __name__ == "__main__":
@@ -97,7 +102,7 @@ if __name__ == "__main__":
         found = [
             np.log(run(delayed(on_table)(entry, changes) for entry in tables.to_dict("records")))
         ]
-        for problems in uci_rows(options.uci), hard_rows():
+        for problems in uci_rows(options.uci), ((ef.EvidenceRegressor, *r) for r in hard_rows()):
             found.append(np.mean(run(delayed(on_rows)(*rows, changes) for rows in problems) or [0]))
         if base := base or found:
             logs, uci, hard = (now - then for now, then in zip(found, base, strict=True))

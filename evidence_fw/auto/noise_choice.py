@@ -81,9 +81,7 @@ def choose_noise(
         return [choose(target) for target in range(len(names))]
 
     def lead(challengers: list[Pilot], holders: list[Pilot]) -> float:
-        return sum(
-            a.log_evidence - b.log_evidence for a, b in zip(challengers, holders, strict=True)
-        )
+        return sum(a.support - b.support for a, b in zip(challengers, holders, strict=True))
 
     # Heavy tails keep a few odd rows from deciding the warps.
     kind, reading = StudentT if fixed is Gaussian and policy.noise_models else fixed, 0
@@ -107,11 +105,16 @@ def choose_noise(
     of_kind = 0.0
     if is_noise_open:
         gaussian = each(lambda t: pilot(t, chosen[t].warp, Gaussian, reading))
-        chosen = chosen if lead(chosen, gaussian) > policy.clear_lead else gaussian
+        of_kind = sum(
+            a.log_evidence - b.log_evidence for a, b in zip(chosen, gaussian, strict=True)
+        )
+        if of_kind <= policy.clear_lead:
+            chosen, of_kind = gaussian, 0.0
         if _are_counts(rows, wishes):
             counts = each(lambda t: pilot(t, UNSCALED, Count, reading))
-            chosen = counts if lead(counts, chosen) > policy.clear_lead else chosen
-        of_kind, fixed = lead(chosen, gaussian), chosen[0].kind
+            if lead(counts, chosen) > policy.clear_lead:
+                chosen, of_kind = counts, lead(counts, gaussian)
+        fixed = chosen[0].kind
     warps = tuple(pilot.warp for pilot in chosen)
     return NoiseChoice(reading, warps, fixed, is_correlated, (of_target, of_inputs, of_kind))
 

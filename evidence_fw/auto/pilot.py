@@ -17,6 +17,7 @@ from evidence_fw.predictive import Warp
 from evidence_fw.rows import Data
 
 CHECKED = 4  # the pilot is fitted to its rows, and predicts up to this many times as many
+RATIOS = np.logspace(-8, 4, 25)
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ class Pilot:
     posterior: KernelPosterior
     log_evidence: float  # of its own rows, and then of the further ones given those; in user units
     rows: Data  # in its units
+    log_evidence_of_line: float  # of a linear model, on the same rows
+
+    @property
+    def support(self) -> float:
+        """For the warps. A quick kernel model would miss a sum that holds almost exactly."""
+        return max(self.log_evidence, self.log_evidence_of_line)
 
     @property
     def kind(self) -> type[Likelihood]:
@@ -55,13 +62,27 @@ def fly(rows: Data, columns: Array, warp: Warp, kind: type[Likelihood], policy: 
     log_evidence = sum(posterior.log_evidence(own)) + data.counts @ log_jacobian
     if len(further):
         log_evidence += further.counts @ posterior.distribution(further.x).log_score(further)
-    return Pilot(warp, posterior, float(np.nan_to_num(log_evidence, nan=-np.inf)), data)
+    of_line = -np.inf
+    if kind.standardised and data.x.shape[1] < min(len(data), policy.linear_pilot_inputs):
+        of_line = _linear_evidence(data) + data.counts @ log_jacobian
+    return Pilot(warp, posterior, float(np.nan_to_num(log_evidence, nan=-np.inf)), data, of_line)
+
+
+def _linear_evidence(rows: Data) -> float:
+    """With Gaussian noise and one alpha, at the best beta for each of a grid of `alpha / beta`."""
+    roots, n = np.sqrt(rows.counts), rows.counts.sum()
+    x, y = np.c_[rows.x, np.ones(len(rows))] * roots[:, None], rows.y[:, 0] * roots
+    eigenvalues, vectors = np.linalg.eigh(x.T @ x)
+    spectra = eigenvalues.clip(0) + RATIOS[:, None]
+    squares = y @ y - ((y @ x @ vectors) ** 2 / spectra).sum(axis=1)
+    occam = np.log(spectra / RATIOS[:, None]).sum(axis=1)
+    return (-n * (1 + np.log(2 * np.pi * squares.clip(1e-10) / n)) - occam).max() / 2
 
 
 def best(pilots: Sequence[Pilot], policy: Policy) -> Pilot:
     """The first is the plainest, and another must beat it clearly."""
-    leader = max(pilots, key=lambda pilot: pilot.log_evidence)
-    return leader if leader.log_evidence > pilots[0].log_evidence + policy.clear_lead else pilots[0]
+    leader = max(pilots, key=lambda pilot: pilot.support)
+    return leader if leader.support > pilots[0].support + policy.clear_lead else pilots[0]
 
 
 def gain_from_correlation(pilots: Sequence[Pilot], complete: Sequence[Array]) -> float:

@@ -24,6 +24,7 @@ class Policy:
     clear_lead: float = 2.0  # nats by which a warp or a noise model must beat the plainer one
     pilot_rows: int = 200
     pilot_cycles: int = 6
+    linear_pilot_inputs: int = 300  # up to so many, a linear model has a say in the warps too
 
     # The members (committee.py)
     folds: int = 4  # each member sets its hyperparameters without one; zero for a single network

@@ -23,7 +23,8 @@ def screened(
     """The plain reading of the inputs, then a warped one if any is skewed; and the wild targets.
 
     `y` is (rows, real targets), with NaN where there is nothing to judge. A far target is taken as
-    real if its row is far out in an input too, or if all rows of its label are as far.
+    real if its row is far out in an input too, or if all rows of its label are as far; and a far
+    input if its row's target stands out.
     """
     inputs, wild = Inputs.plain(encoder, Scaling.fit(raw.x, counts)), np.zeros(y.shape, bool)
     if not policy.gaps:
@@ -45,7 +46,9 @@ def screened(
         values, mass = _tally(column, counts, known)
         if policy.wild_gap and len(values) > 2:
             limits, _ = fences(values, mass, policy.wild_gap)
-            if (is_real := _far_too(column, known, is_doubtful, limits)).any():
+            is_real = _far_too(column, known, is_doubtful, limits)
+            is_real |= _borne_out(column, known, np.where(wild, np.nan, y), limits)
+            if is_real.any():
                 wild[is_real] = False
                 limits = np.sort(np.r_[limits, column[is_real]])[[0, -1]]
             inputs.fences[:, feature] = limits
@@ -64,6 +67,16 @@ def _far_too(column: Array, known: Array, is_doubtful: Array, limits: Array) -> 
         return np.zeros(len(column), bool)
     is_far = abs(column - rest.mean()) > 1.5 * np.ptp(rest)
     return is_far & is_doubtful & known & ~np.isin(column, MARKERS)
+
+
+def _borne_out(column: Array, known: Array, y: Array, limits: Array) -> Array:
+    """Which rows beyond this input's limits have a target well outside all the other rows'."""
+    is_beyond = known & ((column < limits[0]) | (column > limits[1]))
+    if not is_beyond.any():
+        return is_beyond
+    low, high = np.fmin.reduce(y[~is_beyond]), np.fmax.reduce(y[~is_beyond])
+    is_outside = (abs(y - (low + high) / 2) > 0.75 * (high - low)).any(axis=1)
+    return is_beyond & is_outside & ~np.isin(column, MARKERS)
 
 
 def _tally(column: Array, counts: Array, known: Array) -> tuple[Array, Array]:

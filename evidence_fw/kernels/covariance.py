@@ -17,6 +17,7 @@ from evidence_fw.compiled import compiled
 from evidence_fw.kernels.points import Points
 
 CONSTANT = 1.0
+LONGEST_SINGLE = 300  # past this squared length, single precision loses the small distances
 N_GLOBAL = 5
 SMOOTH, STEPS, GROUP, SMOOTH_RATE, STEPS_RATE = range(N_GLOBAL)
 
@@ -85,13 +86,15 @@ class Kernel:
         self, left: Points, right: Points, inputs: slice | Array = slice(None)
     ) -> tuple[Array, Array]:
         """The smooth part's squared distance, and minus the steps' distance."""
-        smooth, steps = self.rates[:, inputs, None].astype(left.values.dtype)
+        smooth, steps = self.rates[:, inputs, None].astype(dtype := left.values.dtype)
         a, b = (np.sqrt(smooth) * points.values[inputs] for points in (left, right))
+        if (a * a).sum(axis=0).max(initial=0) > LONGEST_SINGLE:
+            a, b = a.astype(float, copy=False), b.astype(float, copy=False)
         # With the squared lengths as two more rows, one product gives the distances.
         a = np.vstack([-2 * a, (a * a).sum(axis=0), np.ones(a.shape[1], a.dtype)])
         b = np.vstack([b, np.ones(b.shape[1], b.dtype), (b * b).sum(axis=0)])
         ranks = (steps * points.ranks[inputs] for points in (left, right))
-        return a.T @ b, _negative_block_distances(*ranks)
+        return (a.T @ b).astype(dtype, copy=False), _negative_block_distances(*ranks)
 
     def _of_distances(self, squares: Array, steps: Array) -> tuple[Array, Array, Array, Array]:
         """The matrix, its smooth part, that part's fall by squared distance, and its steps."""

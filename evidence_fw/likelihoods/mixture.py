@@ -9,14 +9,13 @@ from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
 from evidence_fw.likelihoods import coupled
 from evidence_fw.likelihoods.base import diagonal_matrices, like
+from evidence_fw.likelihoods.floors import variance_floors
 from evidence_fw.likelihoods.joint import refuse_censoring
 from evidence_fw.likelihoods.labels import softmax_curvature
 from evidence_fw.likelihoods.mixture_kernel import Pass, mixture_pass
 from evidence_fw.likelihoods.mixture_outputs import MixtureOutputs
 from evidence_fw.predictive import Density
 from evidence_fw.rows import EXTRAS, Data
-
-LEAST_STD = 1e-4
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,9 @@ class Mixture(MixtureOutputs):
     ) -> Self:
         if beta is not None:
             raise InputError("A mixture learns its noise, so it has no beta to hold fixed.")
-        floor, ceiling = np.empty((2, rows.y.shape[1]))
-        for target, exact in enumerate(rows.exact.T):
-            # Ties at a limit are no reason for a floor: their probability is at most one.
-            floor[target] = variance_floor(rows.y[exact, target], rows.counts[exact])
-            ceiling[target] = np.ptp(rows.observed(target)[0]) ** 2 / 4  # all that the range allows
+        floor = variance_floors(rows)
+        ranges = np.array([np.ptp(rows.observed(target)[0]) for target in range(len(floor))])
+        ceiling = ranges**2 / 4  # all that the range allows
         return cls(len(floor), n_components, covariance, floor, floor + ceiling)
 
     def check(self, rows: Data) -> None:
@@ -114,22 +111,3 @@ class Mixture(MixtureOutputs):
 
     def _coupled(self, outputs: Array, rows: Data) -> coupled.CoupledFit:
         return coupled.CoupledFit(outputs, self.n_components, self.floor, rows)
-
-
-def variance_floor(y: Array, counts: Array) -> float:
-    """The least variance a component may have, for one standardised target.
-
-    Without it a component shrinks onto any repeated value. On a grid, the floor keeps density times
-    spacing below one. A value that many rows share off any grid widens it by the chance of a tie.
-    """
-    gaps = np.diff(np.unique(y.round(9)))
-    if not len(gaps):
-        return LEAST_STD**2
-    std = max(gaps.min() / np.sqrt(2 * np.pi), 0.1 * chance_of_tie(y, counts), LEAST_STD)
-    return float(f"{std**2:.3g}")  # rounded, so that it is the same in any units
-
-
-def chance_of_tie(y: Array, counts: Array) -> float:
-    """The chance that two observations have the same value."""
-    mass = np.bincount(np.unique(y.round(9), return_inverse=True)[1], counts)
-    return max(mass @ (mass - 1), 0) / counts.sum() ** 2

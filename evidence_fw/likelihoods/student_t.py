@@ -1,19 +1,22 @@
 """Student-t noise, which takes little notice of outliers. Beta is one over its squared scale."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import softmax, stdtr
 
 from evidence_fw.arrays import Array
 from evidence_fw.likelihoods.base import diagonal_matrices, like
+from evidence_fw.likelihoods.floors import chance_of_tie, exact_targets, variance_floors
 from evidence_fw.likelihoods.gaussian import Gaussian
 from evidence_fw.predictive.normal import Terms
 from evidence_fw.rows import Data
 
 # The t is a mixture of Gaussians over their precision, here relative to beta and on a grid.
 LOG_PRECISIONS = np.linspace(-14, 2, 21)
+COMMON_TIES = 0.1
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,21 @@ class StudentT(Gaussian):
     """A target's squared scale is `1 / beta`, plus its known error squared."""
 
     freedom: float = 4.0
+    # Where most rows share a value, the likelihood grows without limit as beta does.
+    highest_beta: Array | float = field(default=np.inf, kw_only=True)
+
+    @classmethod
+    def starting(cls, rows: Data, beta: Array | None = None) -> Self:
+        ties = np.array([chance_of_tie(*column) for column in exact_targets(rows)])
+        highest = np.where(ties > COMMON_TIES, 1 / variance_floors(rows), np.inf)
+        start = super().starting(rows, beta)
+        highest = highest if len(start.beta) > 1 else highest.max()
+        beta = np.minimum(start.beta, highest) if beta is None else beta
+        return replace(start, beta=beta, highest_beta=highest)
+
+    def reestimated(self, outputs: Array, rows: Data, gamma: Array) -> Self:
+        fitted = super().reestimated(outputs, rows, gamma)
+        return replace(fitted, beta=np.minimum(fitted.beta, self.highest_beta))
 
     @property
     def label(self) -> str:

@@ -95,3 +95,17 @@ def test_a_warm_start_learns_rows_far_outside_the_first(rng):
     y = np.sin(x[:, 0] / 15) + rng.normal(0, 0.05, 260)
     model = ef.EvidenceRegressor(warm_start=True, random_state=0).fit(x[:60], y[:60]).fit(x, y)
     assert model.predict([[70]]) == pytest.approx(np.sin(70 / 15), abs=0.1)
+
+
+def test_a_total_of_skewed_parts_is_not_warped(rng):
+    x = rng.lognormal(0, 1.5, (540, 6))
+    y = x.sum(axis=1) + rng.normal(0, 0.01, 540)
+    model = ef.EvidenceRegressor(random_state=0).fit(x[:40], y[:40])
+    assert np.median(abs(model.predict(x[40:]) - y[40:])) < 0.02
+
+
+def test_heavy_tails_do_not_shrink_onto_a_value_that_most_rows_share(rng):
+    x = rng.normal(size=(300, 2))
+    y = np.where(rng.random(300) < 0.85, 10, rng.integers(1, 20, 300))
+    model = ef.EvidenceRegressor(hidden=(), likelihood="student_t", warp="none", n_members=1)
+    assert model.fit(x, y).predict_distribution(x).pdf(10).max() <= 1  # whole numbers lie 1 apart

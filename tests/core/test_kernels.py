@@ -75,3 +75,11 @@ def test_the_laplace_evidence_of_classes():
     )
     expected = theirs.fit(data.x, data.y[:, 0]).log_marginal_likelihood()
     assert sum(ours.log_evidence(data)) == pytest.approx(expected, abs=0.05)
+
+
+def test_single_precision_keeps_small_distances_under_a_short_length_scale():
+    x = np.random.default_rng(0).normal(size=(100, 1)).repeat(2, axis=0) + np.c_[[0, 1e-4] * 100]
+    kernel = Kernel(np.r_[0, 0, 0, 10, 0, np.zeros(3)], np.zeros(1, int))
+    points = Spacing.of(Data.unweighted(x, x), 1)(x)
+    single = points.take(slice(None), np.float32)
+    assert_allclose(kernel(single, single), kernel(points, points), atol=5e-5)
