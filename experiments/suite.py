@@ -97,23 +97,19 @@ if __name__ == "__main__":
     parser.add_argument("--parts", nargs="+", default=["suite"], choices=sorted(set(TABLES.part)))
     parser.add_argument("--keep", type=Path)
     options = parser.parse_args()
-    kept = (
-        pd.read_csv(options.keep).to_dict("records")
-        if options.keep and options.keep.exists()
-        else []
-    )
-    kept = [row for row in kept if row["method"] not in ("default", "catboost")]  # timed together
-    done, tables = (
-        {(row["item"], row["method"]) for row in kept},
-        TABLES[TABLES.part.isin(options.parts)],
-    )
+    tables, kept = TABLES[TABLES.part.isin(options.parts)], []
+    if options.keep and options.keep.exists():  # ours and CatBoost are always timed together
+        kept = pd.read_csv(options.keep).query("method not in ['default', 'catboost']")
+        kept = kept.to_dict("records")
+    done = {(row["item"], row["method"]) for row in kept}
     jobs = [
         delayed(measure)(argparse.Namespace(**entry), method)
         for entry in tables.to_dict("records")
         for method in ("default", *(REGRESSORS if entry["task"] == "regression" else CLASSIFIERS))
         if (entry["item"], method) not in done
     ]
-    scores = pd.DataFrame(kept + Parallel(usable_cores())(jobs))
-    if options.keep:
-        scores.to_csv(options.keep, index=False)
+    for row in Parallel(usable_cores(), return_as="generator")(jobs):
+        scores = pd.DataFrame(kept := [*kept, row])
+        if options.keep:
+            scores.to_csv(options.keep, index=False)
     summary(scores[scores["item"].isin(tables["item"])])

@@ -138,9 +138,8 @@ class Typist:
             self.notation = replace(self.notation, date_order=self.notation.date_order or order)
             return dates
         if stray is not None and not _prevails(~unread, counts):
-            if not (
-                may_be_text or _are_codes(text, known, units) or _are_levels(text, stray, counts)
-            ):
+            is_levels = _are_levels(text, stray, counts, self.is_file)
+            if not (may_be_text or is_levels or _are_codes(text, known, units)):
                 raise _stray(text, stray, "number", may_be_labels=True)
             self.notes.append(f"Column {text.name!r} mixes numbers and words, so it is text.")
             return None
@@ -196,12 +195,12 @@ def _are_codes(text: pd.Series, is_number: Array, units: pd.Series) -> bool:
     return bool(many_words or few_counts)
 
 
-def _are_levels(text: pd.Series, stray: Array, counts: Array) -> bool:
-    """Whether a few texts recur throughout, as 0, 1, 2 and 3+ do. One plain word among numbers may
-    as well mark a gap."""
+def _are_levels(text: pd.Series, stray: Array, counts: Array, is_file: bool) -> bool:
+    """Whether a few texts recur throughout, as 0, 1, 2 and 3+ do. A file has no types, so there a
+    rare text may be a slip, and one plain word among numbers may mark a gap."""
     is_one_word = stray.sum() == 1 and not text[stray].str.contains(r"\d").any()
-    is_common = counts[stray].max() > max(2, counts.sum() / 100)
-    return bool(len(text) <= min(20, counts.sum() / 4) and is_common and not is_one_word)
+    is_doubtful = is_one_word or counts[stray].max() <= max(2, counts.sum() / 100)
+    return bool(len(text) <= min(20, counts.sum() / 4) and not (is_file and is_doubtful))
 
 
 def _stray(values: pd.Series, wrong: Array, expected: str, may_be_labels: bool) -> InputError:

@@ -169,3 +169,8 @@ def test_names_that_differ_only_in_case_stay_apart():
 def test_unusable_rows_are_refused(new, message):
     with pytest.raises(InputError, match=message):
         Encoder.fit(TRAIN).transform(new)
+
+
+def test_text_with_a_few_recurring_values_is_labels():
+    encoder = Encoder.fit(pd.DataFrame({"cylinders": ["4", "6", "8"] * 10 + ["rotary"]}))
+    assert encoder.inputs["cylinders"].width == 4
