@@ -80,13 +80,13 @@ def test_a_newer_format_asks_for_an_upgrade(saved):
         ef.load(saved)
 
 
-@pytest.mark.parametrize("name", FITS)
-def test_format_1_still_opens_and_predicts_the_same(name):
-    """These files were written once, by the first release. Never write them again."""
-    folder = Path(__file__).parent / "format_1"
-    expected = pd.read_csv(folder / f"{name}.csv", encoding="utf-8")
-    table = expected[list(X.columns)]
-    found = predictions(ef.load(folder / f"{name}.nc"), table)
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parent.glob("format_*/*.nc")), ids=lambda path: path.stem
+)
+def test_every_format_still_opens_and_predicts_the_same(path):
+    """These files were written once, by the release of their format. Never write them again."""
+    expected = pd.read_csv(path.with_suffix(".csv"), encoding="utf-8")
+    found = predictions(ef.load(path), expected[list(X.columns)])
     assert_allclose(found, expected.drop(columns=X.columns), rtol=1e-8)
 
 
