@@ -14,10 +14,15 @@ MOST_LEVELS = 12  # of one input of a design
 def are_frequencies(data: Data, columns: Array) -> bool:
     """Whether the counts of distinct rows tally real observations, as in a table of frequencies:
     the target takes few values, and the same inputs often come with several of them or are the
-    cells of a design, which unrelated observations share. `columns` holds each input's column."""
+    cells of a design, which unrelated observations share. `columns` holds each input's column.
+
+    Among many replicates, a few ties are real too, such as the run-outs of a life test.
+    """
     if data.counts.max() <= 1:
         return False
     n_inputs, n_targets = (len(distinct(table)[0]) for table in (data.x, data.y))
+    if n_inputs <= len(data) / 2 and data.counts.min() == 1 and np.median(data.counts) <= 2:
+        return not (data.counts % 1).any()
     if n_targets > len(data) / 2:
         return False
     return n_inputs <= 0.9 * len(data) or (data.counts.mean() >= 2 and _is_design(data.x, columns))

@@ -64,8 +64,9 @@ def effect_sentence(curve: xr.Dataset) -> str | None:
         return f"by {rounded(abs(level[end] - level[start]), 2)}"
 
     reach = level[top] - level[bottom]
-    if reach <= 1.645 * (std[top] + std[bottom]):
+    if reach <= (doubt := std[top] + std[bottom]):  # at least the std of the difference
         return None
+    what += " probably" * bool(reach <= 1.645 * doubt)
     if is_label:
         swap = f"When {name} is {texts[top]} rather than {texts[bottom]}"
         return f"{swap}, {what} rises {amount(bottom, top)}."

@@ -109,3 +109,11 @@ def test_heavy_tails_do_not_shrink_onto_a_value_that_most_rows_share(rng):
     y = np.where(rng.random(300) < 0.85, 10, rng.integers(1, 20, 300))
     model = ef.EvidenceRegressor(hidden=(), likelihood="student_t", warp="none", n_members=1)
     assert model.fit(x, y).predict_distribution(x).pdf(10).max() <= 1  # whole numbers lie 1 apart
+
+
+def test_equal_run_outs_are_separate_specimens(rng):
+    x = np.repeat([1.0, 2, 3, 4], 10)[:, None]
+    life = np.exp(6 - x[:, 0] + rng.normal(0, 0.3, 40))
+    given = {"X": x, "y": life.clip(max=70), "censored": life > 70}
+    model = ef.EvidenceRegressor(hidden=(), random_state=0).fit(**given)
+    assert model.training_data(**given).counts.sum() == pytest.approx(40, rel=0.1)

@@ -89,7 +89,8 @@ def test_a_classifier_that_fails_on_later_rows_is_called_a_guess_and_too_confide
             0.1,
             "As dose goes from 1 to 9, mass rises by 9 until dose is 4, then falls by 25.",
         ),
-        (lambda x: -2 * x, 5, None),
+        (lambda x: -2 * x, 5, "As dose goes from 1 to 9, mass probably falls by 16."),
+        (lambda x: -2 * x, 9, None),
     ],
 )
 def test_an_effect_in_words(shape, std, wanted):
