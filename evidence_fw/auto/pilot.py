@@ -17,6 +17,7 @@ from evidence_fw.predictive import Warp
 from evidence_fw.rows import Data
 
 CHECKED = 4  # the pilot is fitted to its rows, and predicts up to this many times as many
+LINEAR_HANDICAP = 0.3  # nats a row; a line that leads by less will lose to a network
 RATIOS = np.logspace(-8, 4, 25)
 
 
@@ -33,7 +34,8 @@ class Pilot:
     @property
     def support(self) -> float:
         """For the warps. A quick kernel model would miss a sum that holds almost exactly."""
-        return max(self.log_evidence, self.log_evidence_of_line)
+        handicap = LINEAR_HANDICAP * self.rows.counts.sum()
+        return max(self.log_evidence, self.log_evidence_of_line - handicap)
 
     @property
     def kind(self) -> type[Likelihood]:
