@@ -47,9 +47,17 @@ def choose_noise(
         if wishes.power not in (None, 1) or is_bounded:
             raise InputError(f"The {given.name()} likelihood takes no warp and no bounds.")
         return NoiseChoice(0, (UNSCALED if np.nanmin(rows.y) >= 0 else Warp(),) * len(names), given)
+    # A value that is said to lie below zero rules out a bound there.
+    is_signed = ((rows.extras.get("censored", 0) < 0) & (rows.y <= 0)).sum(axis=0) > 0
     options = [
-        _warps(y, rows.counts, name, wishes, policy)
-        for y, name in zip(rows.y.T, names, strict=True)
+        _warps(
+            y,
+            rows.counts,
+            name,
+            wishes,
+            replace(policy, bounds=False, powers=()) if signed else policy,
+        )
+        for y, name, signed in zip(rows.y.T, names, is_signed, strict=True)
     ]
     if wishes.shared_noise or wishes.covariance == "spherical":  # relative sizes must be kept
         varies = np.nanmax(rows.y, axis=0) > np.nanmin(rows.y, axis=0)
@@ -110,7 +118,7 @@ def choose_noise(
         )
         if of_kind <= policy.clear_lead:
             chosen, of_kind = gaussian, 0.0
-        if _are_counts(rows, wishes):
+        if _are_counts(rows, wishes) and not is_signed.any():
             counts = each(lambda t: pilot(t, UNSCALED, Count, reading))
             if lead(counts, chosen) > policy.clear_lead:
                 chosen, of_kind = counts, lead(counts, gaussian)

@@ -18,6 +18,7 @@ from evidence_fw.rows import Data
 
 CHECKED = 4  # the pilot is fitted to its rows, and predicts up to this many times as many
 LINEAR_HANDICAP = 0.3  # nats a row; a line that leads by less will lose to a network
+BEND_CHARGE = 6.0  # about twice the gain, since the bias that comes with it is worse
 RATIOS = np.logspace(-8, 4, 25)
 
 
@@ -67,7 +68,22 @@ def fly(rows: Data, columns: Array, warp: Warp, kind: type[Likelihood], policy: 
     of_line = -np.inf
     if kind.standardised and data.x.shape[1] < min(len(data), policy.linear_pilot_inputs):
         of_line = _linear_evidence(data) + data.counts @ log_jacobian
-    return Pilot(warp, posterior, float(np.nan_to_num(log_evidence, nan=-np.inf)), data, of_line)
+    log_evidence, unearned = np.nan_to_num(log_evidence, nan=-np.inf), _unearned(warp, rows, data)
+    return Pilot(warp, posterior, float(log_evidence - unearned), data, of_line - unearned)
+
+
+def _unearned(warp: Warp, rows: Data, warped: Data) -> float:
+    """What a warp gains only because a known error is carried over at the observed value.
+
+    That favours the rows that came out high, unless the errors grow with the target anyway.
+    """
+    if warp.is_affine or not (known := rows.extras.get("error", np.zeros(1)) > 0).any():
+        return 0.0
+    errors = warped.extras["error"]
+    if np.log(errors[known] + 1e-300).std() < np.log(rows.extras["error"][known]).std():
+        return 0.0
+    bends = (errors * warp.log_slope_at(warped.y)[1])[:, 0]  # across one error bar
+    return warped.counts @ np.minimum(BEND_CHARGE * bends**2, 3)
 
 
 def _linear_evidence(rows: Data) -> float:

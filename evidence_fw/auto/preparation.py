@@ -140,8 +140,8 @@ def prepare(maps: Maps, observed: Observed, wild: Array, policy: Policy, seed: i
     if len(has_gaps) and "error" in maps.kind.understands and len(data) >= FEWEST_ROWS:
         pilot, _ = _pilot(maps, data, StudentT, policy, rng)
         variance = data.extras.get("error", np.zeros(data.y.shape)) ** 2
-        spread = maps.inputs.unknown_covariance(cells.take(has_gaps), pilot.outputs)
-        variance[has_gaps] += np.einsum("nkk->nk", spread)
+        outputs = maps.inputs.possible_outputs(cells.take(has_gaps), pilot.outputs)
+        variance[has_gaps] += np.mean((outputs[1:] - outputs[0]) ** 2, axis=0)
         data = data.with_extras(error=np.sqrt(variance))
 
     n_groups = 0

@@ -16,6 +16,8 @@ from evidence_fw.fitted.scaling import Scaling
 
 GAP_ROWS = 5000  # on which the inputs' correlations are measured
 
+ACCIDENT = 0.01
+
 
 def screened(
     encoder: Encoder, raw: Cells, y: Array, counts: Array, policy: Policy
@@ -23,16 +25,13 @@ def screened(
     """The plain reading of the inputs, then a warped one if any is skewed; and the wild targets.
 
     `y` is (rows, real targets), with NaN where there is nothing to judge. A far target is taken as
-    real if its row is far out in an input too, or if all rows of its label are as far; and a far
-    input if its row's target stands out.
+    real if its row is far out in an input too, if all rows of its label are as far, or if the far
+    rows are neighbours. A far input is real if its row's target stands out.
     """
-    inputs, wild = Inputs.plain(encoder, Scaling.fit(raw.x, counts)), np.zeros(y.shape, bool)
+    inputs, wild = Inputs.plain(encoder, Scaling.fit(raw.x, counts)), far_targets(y, counts, policy)
     if not policy.gaps:
         return [inputs], wild
     layout, bends = inputs.layout, inputs.bends.copy()
-    for target, column in enumerate(y.T if policy.wild_gap else ()):
-        (low, high), _ = fences(*_tally(column, counts, ~np.isnan(column)), policy.wild_gap)
-        wild[:, target] = (column < low) | (column > high)
     is_doubtful = (wild & ~may_be_marker(np.where(wild, y, 0))).sum(axis=1) > 0
 
     ends = [raw.x == raw.x.min(axis=0), raw.x == raw.x.max(axis=0)]
@@ -40,6 +39,8 @@ def screened(
     for is_end in ends if is_doubtful.sum() > 1 else ():
         explains = is_binary & (is_end.sum(axis=0) > 1) & ~is_end[~is_doubtful].any(axis=0)
         wild[is_end[:, explains].any(axis=1)] = False
+    if _are_neighbours(raw.x, is_doubtful):
+        wild[is_doubtful] = False
 
     for feature in np.flatnonzero(layout.is_number & ~is_binary):
         column, known = raw.x[:, feature], ~raw.unknown[:, layout.columns[feature]]
@@ -59,6 +60,23 @@ def screened(
             bends[:, feature] = input_bend(values, mass)
     readings = [inputs, replace(inputs, bends=bends)] if bends.any() else [inputs]
     return [_completed(reading, raw, counts) for reading in readings], wild
+
+
+def far_targets(y: Array, counts: Array, policy: Policy) -> Array:
+    """The targets that are wild unless their inputs explain them."""
+    far = np.zeros(y.shape, bool)
+    for target, column in enumerate(y.T if policy.gaps and policy.wild_gap else ()):
+        (low, high), _ = fences(*_tally(column, counts, ~np.isnan(column)), policy.wild_gap)
+        far[:, target] = (column < low) | (column > high)
+    return far
+
+
+def _are_neighbours(x: Array, is_doubtful: Array) -> bool:
+    """Whether three or more rows lie closer together in some input than chance would put them."""
+    if not x.size or (n := len(own := np.unique(x[is_doubtful], axis=0))) < 3:
+        return False
+    share = ((own.min(axis=0) <= x) & (x <= own.max(axis=0))).mean(axis=0).min()
+    return bool(n * x.shape[1] * share ** (n - 1) < ACCIDENT)
 
 
 def _far_too(column: Array, known: Array, is_doubtful: Array, limits: Array) -> Array:

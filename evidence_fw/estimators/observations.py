@@ -42,7 +42,9 @@ def row_extras(y: Array, y_std: Any, censored: Any) -> dict[str, Array]:
     """The known errors and the censoring, each in the shape (rows, targets) of `y`."""
     extras = {}
     if y_std is not None:
-        extras["error"] = error = _like_targets(y_std, y, "y_std")
+        error = _like_targets(y_std, y, "y_std")
+        is_limit = censored is not None and _like_targets(censored, y, "censored") != 0
+        extras["error"] = error = np.where(np.isnan(error) & is_limit, 0, error)
         _require(np.isfinite(error) & (error >= 0), error, "y_std must be zero or more")
     if censored is not None:
         extras["censored"] = side = _like_targets(censored, y, "censored")

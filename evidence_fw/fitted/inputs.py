@@ -16,6 +16,7 @@ from evidence_fw.fitted.scaling import Scaling
 _NINES = [10.0**digits - 1 for digits in range(2, 10)]
 _NINES += [99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 99999.9, 99999.99]
 MARKERS = np.r_[_NINES, np.negative(_NINES), -999.25]  # the last is usual in well logs
+TELLING_GAPS = 0.03  # the share of the training rows at which what they show counts half
 
 
 class Cells(NamedTuple):
@@ -123,14 +124,19 @@ class Inputs:
         """(rows, features): the numbers that are not known."""
         return cells.unknown[:, self.layout.columns] & self.layout.is_number
 
-    def unknown_covariance(self, cells: Cells, outputs: Callable[[Array], Array]) -> Array:
-        """(rows, outputs, outputs): how `outputs` vary over what the unknown cells might be."""
-        parts = []
-        for draws in self._possible(cells):
-            values = outputs(draws.reshape(-1, draws.shape[2])).reshape(*draws.shape[:2], -1)
-            moves = values[1:] - values[0]
-            parts.append(np.einsum("snk,snl->nkl", moves, moves) / N_DRAWS)
-        return np.concatenate(parts)
+    def possible_outputs(self, cells: Cells, outputs: Callable[[Array], Array]) -> Array:
+        """(1 + draws, rows, outputs): at the filled values, then at what the cells might be."""
+        parts = [
+            outputs(draws.reshape(-1, draws.shape[2])).reshape(*draws.shape[:2], -1)
+            for draws in self._possible(cells)
+        ]
+        return np.concatenate(parts, axis=1)
+
+    def novelty(self, cells: Cells) -> Array:
+        """(rows,) one if training had no such gap, and near zero if it had enough to learn from."""
+        marks = self.layout.marks_gap
+        shares = cells.unknown[:, self.layout.columns[marks]] * self.scaling.offset[marks]
+        return 1 / (1 + shares.max(axis=1, initial=0) / TELLING_GAPS)
 
     def _possible(self, cells: Cells) -> Iterator[Array]:
         """Chunks of (1 + draws, rows, features): each row as if it had no gap, then the draws."""

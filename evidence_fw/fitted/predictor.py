@@ -83,9 +83,13 @@ class Predictor:
         # What more rows could never tell counts as noise: a new group's offset, an unknown cell.
         total = covariance + np.diag(member.group_variance) if self.n_groups else covariance.copy()
         if len(rows):
-            total[rows] += self.targets.gap_weight * self.inputs.unknown_covariance(
-                cells.take(rows), lambda draws: member.outputs(self.in_no_group(draws))
+            part = cells.take(rows)
+            outputs = self.inputs.possible_outputs(
+                part, lambda draws: member.outputs(self.in_no_group(draws))
             )
+            move, spread = self.targets.over_gaps(outputs, self.inputs.novelty(part))
+            mean[rows] += move
+            total[rows] += spread
         slope = likelihood.mean_slope(mean)
         own, whole = (np.einsum("ntk,ntk->n", slope @ part, slope) for part in (covariance, total))
         return likelihood.predictive(mean, total).with_model_share(own / (whole + 1e-300))

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import log_softmax, logsumexp
 
 from evidence_fw.arrays import Array
 from evidence_fw.predictive import Distribution, Warp
 from evidence_fw.rows import Data
+
+GAP_WEIGHT = 20.0  # uncertain logits are moderated only lightly, but a gap must count in full
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,6 @@ class Quantities:
     censors_bounds: bool = False  # a value on a bound stands for any value beyond it
 
     classes: ClassVar[None] = None
-    gap_weight: ClassVar[float] = 1.0
 
     def encoded(self, rows: Data) -> tuple[Data, Array]:
         """The rows in the networks' units, and their log Jacobians. NaN is a missing target."""
@@ -44,6 +46,14 @@ class Quantities:
     def in_user_units(self, distribution: Distribution) -> Distribution:
         return distribution.warped(self.warps, self.flat)
 
+    def over_gaps(self, outputs: Array, novelty: Array) -> tuple[Array, Array]:
+        """What unknown cells add to the outputs and to their covariance.
+
+        `outputs` are `Inputs.possible_outputs`. The mean moves to their average, as far as the
+        member has not learned where rows with such gaps lie.
+        """
+        return novelty[:, None] * (outputs[1:].mean(axis=0) - outputs[0]), _covariance(outputs[1:])
+
     def summary(self, distribution: Any) -> Array:
         """(rows, targets, 2): the centre and the noise, in the user's units."""
         centre, noise = (
@@ -64,8 +74,6 @@ class Labels:
 
     flat: ClassVar[bool] = True
     warps: ClassVar[tuple[Warp, ...]] = ()
-    # The logits' uncertainty is moderated only lightly; that from a missing input counts in full.
-    gap_weight: ClassVar[float] = 20.0
 
     def encoded(self, rows: Data) -> tuple[Data, Array]:
         """`rows.y` holds each row's index in `classes`. One-hot, or one column for two classes."""
@@ -76,9 +84,25 @@ class Labels:
     def in_user_units(self, distribution: Distribution) -> Distribution:
         return distribution.labelled(self.classes)
 
+    def over_gaps(self, outputs: Array, novelty: Array) -> tuple[Array, Array]:
+        """As for quantities, but it is the probabilities that are averaged."""
+        is_binary = outputs.shape[2] == 1
+        logits = np.concatenate([0 * outputs] * is_binary + [outputs], axis=2)
+        average = logsumexp(log_softmax(logits[1:], axis=2), axis=0)
+        average = np.diff(average) if is_binary else average
+        move = average - outputs[0]
+        move -= 0 if is_binary else move.mean(axis=1, keepdims=True)
+        spread = GAP_WEIGHT * (1 - novelty)[:, None, None] * _covariance(outputs[1:])
+        return novelty[:, None] * move, spread
+
     def summary(self, distribution: Any) -> Array:
         """(rows, 1, classes): the probabilities. What one class gains, another loses."""
         return distribution.mean[:, None] / np.sqrt(2)
 
 
 Targets = Quantities | Labels
+
+
+def _covariance(draws: Array) -> Array:
+    moves = draws - draws.mean(axis=0)
+    return np.einsum("snk,snl->nkl", moves, moves) / len(draws)

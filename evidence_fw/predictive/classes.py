@@ -148,11 +148,12 @@ class Classes(Distribution):
         censored: ArrayLike | None = None,
         target_names: Sequence[str] | None = None,
     ) -> dict[str, float]:
-        """`log_likelihood`, the mean for a row, and `accuracy`."""
+        """`accuracy`, and the mean `log_likelihood` of the rows whose class was in training."""
         if y_std is not None or censored is not None:
             raise InputError("A class label can neither have a known error nor be censored.")
+        is_known = self._matches(y).any(axis=1)
         return {
-            "log_likelihood": float(self.log_prob(y).mean()),
+            "log_likelihood": float(self.log_prob(y)[is_known | ~is_known.any()].mean()),
             "accuracy": float(np.mean(self.mode == np.ravel(np.asarray(y)))),
         }
 

@@ -110,21 +110,35 @@ class Density(Quantity):
         return self._respread(covariances=np.outer(factors, factors) * self.covariances)
 
     def with_tail(self, weight: float, width: float) -> Self:
-        """With one more component at the mean, `width` times as wide as the whole density."""
+        """With one more component at the mean, `width` times as wide as the whole density.
+
+        It is for a standardised target, so nothing is widened past `width` itself. Far beyond a
+        bound, members differ widely and harmlessly, and a wider tail would reach back over it.
+        """
         offsets = self.centres - averaged(self.weights, self.centres)[:, None]
         spread = np.einsum("nci,ncj->nij", self.weights[..., None] * offsets, offsets)
         whole = averaged(self.weights, self.covariances) + spread
-        return self._with_component(weight, covariances=width**2 * whole)
+        factors = np.maximum(width / np.sqrt(np.einsum("ntt->nt", whole).clip(1)), 1)
+        return self._with_component(
+            weight, covariances=factors[:, :, None] * whole * factors[:, None]
+        )
 
     def with_error(self, y_std: ArrayLike) -> Self:
         """The density of a measurement that has this known standard deviation.
 
-        A curved warp carries the error over by its slope at each component's centre.
+        A curved warp is taken as an exponential about each component's centre. The error becomes
+        the log-normal factor that keeps the mean and adds that variance.
         """
-        slopes = [w.log_slope_at(self.centres[..., t])[0] for t, w in enumerate(self.warps)]
-        errors = self._by_target(y_std)[:, None] * np.exp(np.stack(slopes, axis=2))
-        added = errors[..., None] ** 2 * np.eye(len(self.warps))
-        return replace(self, covariances=self.covariances + added)
+        terms = [w.log_slope_at(self.centres[..., t]) for t, w in enumerate(self.warps)]
+        log_slopes, bends = np.stack(terms, axis=3)
+        added = (self._by_target(y_std)[:, None] * np.exp(log_slopes)) ** 2
+        relative = (bends**2 * added).clip(1e-300)
+        added *= np.log1p(relative) / relative
+        return replace(
+            self,
+            centres=self.centres + bends * added / 2,
+            covariances=self.covariances + added[..., None] * np.eye(len(self.warps)),
+        )
 
     def marginal(self, targets: int | Sequence[int]) -> Self:
         part, at = super().marginal(targets), np.atleast_1d(targets)
@@ -221,8 +235,8 @@ class Density(Quantity):
 
     def _conditionals(self, rows: Data) -> Iterator[tuple[Array, Array, Array]]:
         side, seen, _ = self._sides(rows)
-        residuals = self.centres - np.where(seen, self._each("forward", rows.y), 0)[:, None]
-        return conditionals(residuals, self._as_measured(rows).covariances, side, seen)
+        measured, z = self._as_measured(rows), np.where(seen, self._each("forward", rows.y), 0)
+        return conditionals(measured.centres - z[:, None], measured.covariances, side, seen)
 
     def _landscapes(self) -> Iterator[Landscape]:
         _, components, targets = self.centres.shape

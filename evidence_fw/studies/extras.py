@@ -66,7 +66,8 @@ def _main_effects(queries: Queries, X: pd.DataFrame) -> dict[str, xr.Dataset]:
     names = ranks.min(axis=1).dropna().sort_values(kind="stable").index[:MOST_INPUTS]
     if names.empty:
         return {}
-    table = queries.encoder.typed(X.sample(MOST_SEEN, random_state=0) if len(X) > MOST_SEEN else X)
+    X = X.sample(MOST_SEEN, random_state=0) if len(X) > MOST_SEEN else X
+    table = queries.without_slips(queries.encoder.typed(X))
     base, curves = queries.sample(table, N_ROWS), {}
     for name in (name for name in names if table[name].notna().any()):
         grid = default_values(name, queries.encoder.inputs[name], table[name], N_POINTS)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
+from evidence_fw.fitted.inputs import encoded
 from evidence_fw.fitted.joint import mean_draws
 from evidence_fw.kernels.posterior import MOST_ANCHORS
 
@@ -45,6 +46,12 @@ class Queries:
         from evidence_fw.estimators.inputs import checked_table
 
         return self.encoder.typed(checked_table(self.model, X, fitting=False))
+
+    def without_slips(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With the cells blank that the model takes as missing, such as -9999."""
+        slips = self.predictor.inputs.slips(encoded(self.encoder, table))
+        pairs = zip(self.encoder.columns, slips.T, strict=True)
+        return table.assign(**{name: table[name].mask(own) for name, own in pairs if own.any()})
 
     def row(self, row: Any) -> pd.DataFrame:
         if isinstance(row, Mapping) or (isinstance(row, pd.Series) and self.encoder.named):

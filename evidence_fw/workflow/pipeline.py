@@ -25,6 +25,7 @@ from evidence_fw.workflow.identity import contents, identity, require_same
 from evidence_fw.workflow.job_config import Config
 from evidence_fw.workflow.memory import free_earlier_results
 from evidence_fw.workflow.naming import Title
+from evidence_fw.workflow.slips import without_wild_targets
 
 LOCK_FILE = ".lock"
 
@@ -34,7 +35,7 @@ def fit(config: Config, dataset: Dataset, title: Title, progress: Progress | Non
     model, start = config.estimator(dataset.task), time.perf_counter()
     model.fit(dataset.X_train, dataset.y_train, progress=progress, **dataset.train_extras)
     seconds, fitted = time.perf_counter() - start, Result(model.result_)
-    settings = config.resolved(dataset.task)
+    settings, scored = config.resolved(dataset.task), without_wild_targets(dataset, model.encoder_)
     facts = {
         "id": uuid4().hex,
         "name": title.name,
@@ -47,12 +48,12 @@ def fit(config: Config, dataset: Dataset, title: Title, progress: Progress | Non
         "split_hash": dataset.split_hash,
         "target_hash": sha256(pd.util.hash_pandas_object(dataset.y_train).to_numpy()).hexdigest(),
         "n_train": len(dataset.train_rows),
-        "n_test": 0 if dataset.X_test is None else len(dataset.X_test),
-        "notes": dataset.notes + fitted.notes,
+        "n_test": 0 if scored.X_test is None else len(scored.X_test),
+        "notes": scored.notes + fitted.notes,
     }
-    metrics = fitted.fit_metrics | {TIME: seconds} | scores(model, dataset)
-    tree = run_result(fitted.tree, metrics, kept_rows(model, dataset), dataset.train_rows, facts)
-    for key, node in ({} if fitted.is_baseline else report_nodes(model, dataset)).items():
+    metrics = fitted.fit_metrics | {TIME: seconds} | scores(model, scored)
+    tree = run_result(fitted.tree, metrics, kept_rows(model, scored), dataset.train_rows, facts)
+    for key, node in ({} if fitted.is_baseline else report_nodes(model, scored)).items():
         tree[key] = node
     free_earlier_results(tree)
     return tree

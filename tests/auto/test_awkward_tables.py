@@ -6,6 +6,7 @@ import pytest
 from cases_messy import curved, names
 
 import evidence_fw as ef
+from evidence_fw import studies
 from evidence_fw.auto.wild import fences
 from evidence_fw.copies import copies
 
@@ -117,3 +118,62 @@ def test_equal_run_outs_are_separate_specimens(rng):
     given = {"X": x, "y": life.clip(max=70), "censored": life > 70}
     model = ef.EvidenceRegressor(hidden=(), random_state=0).fit(**given)
     assert model.training_data(**given).counts.sum() == pytest.approx(40, rel=0.1)
+
+
+def test_values_said_to_lie_below_zero_are_not_bounded_there(rng):
+    x = rng.uniform(-2, 2, (200, 1))
+    y = x[:, 0] + rng.normal(0, 0.2, 200)
+    model = fit(x, y.clip(min=0), censored=-1 * (y < 0))
+    assert model.predict([[-1]]) == pytest.approx(-1, abs=0.2)
+
+
+def test_a_known_error_keeps_a_warped_mean_and_adds_its_variance(rng):
+    x = rng.uniform(-2, 2, (100, 1))
+    model = fit(x, np.exp(2 * x[:, 0] + rng.normal(0, 0.05, 100)))
+    found = model.predict_distribution([[0]] * 3, y_std=[0, 0.2, 1])
+    assert found.mean == pytest.approx(1, abs=0.03)
+    assert found.std[1:] == pytest.approx([0.2, 1], rel=0.1)
+
+
+def test_a_constant_known_error_does_not_bias_a_positive_target(rng):
+    x = rng.uniform(-2, 2, (400, 1))
+    truth = np.exp(x[:, 0]) + 1
+    model = ef.EvidenceRegressor(random_state=0).fit(x, rng.normal(truth, 0.3), y_std=0.3)
+    assert (model.predict(x) - truth)[x[:, 0] < 0].mean() == pytest.approx(0, abs=0.04)
+
+
+def test_a_blank_input_is_averaged_over(rng):
+    x, blank = rng.uniform(-2, 2, (200, 2)), [[np.nan, 0]]
+    model = ef.EvidenceRegressor(random_state=0).fit(x, rng.normal(x[:, 0] ** 2, 0.05))
+    assert model.predict(blank) == pytest.approx(4 / 3, rel=0.2)
+    for labels in abs(x[:, 0]) < 0.5, np.digitize(x[:, 0], [-0.5, 0.5]):
+        model = ef.EvidenceClassifier(random_state=0).fit(x, labels)
+        assert model.predict_proba(blank)[0, 1] == pytest.approx(0.25, abs=0.17)
+
+
+def test_far_targets_that_are_neighbours_are_real(rng):
+    x = rng.uniform(-2, 2, (200, 2))
+    y = x[:, 0] + 50 * (x[:, 0] > 1.85) + rng.normal(0, 0.1, 200)
+    median = ef.EvidenceRegressor(random_state=0).fit(x, y).predict_distribution([[1.97, 0]])
+    assert median.quantile(0.5) == pytest.approx(52, rel=0.1)
+
+
+def test_a_mostly_zero_target_is_sure_where_it_is_zero(rng):
+    x = rng.uniform(-2, 2, (200, 2))
+    y = np.where(x[:, 0] > 1.7, rng.normal(5, 1, 200), 0)
+    _, std = ef.EvidenceRegressor(random_state=0).fit(x, y).predict([[-1.5, 0]], return_std=True)
+    assert std < y.std()
+
+
+def test_an_effect_passes_over_markers(rng):
+    x, y = curved(rng, 150)
+    x[:20, 0] = -9999
+    assert studies.effect(fit(x, y), x, "x0")["x0"].min() > -4
+
+
+def test_a_new_class_is_missed_but_leaves_the_score_finite(rng):
+    x = rng.normal(size=(40, 1))
+    found = (
+        ef.EvidenceClassifier(hidden=()).fit(x, 1 * (x[:, 0] > 0)).predict_distribution([[2], [2]])
+    )
+    assert found.scores([1, 7]) == {"log_likelihood": found.log_prob([1, 1])[0], "accuracy": 0.5}

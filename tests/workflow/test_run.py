@@ -11,6 +11,8 @@ from commands import AWKWARD, SMALL
 
 import evidence_fw as ef
 from evidence_fw.results.storage import read_result, write_result
+from evidence_fw.results.view import Result
+from evidence_fw.studies.scores import target_scores
 from evidence_fw.workflow import evaluation
 
 UNTRACKED = [*SMALL, "tracking=off"]
@@ -149,3 +151,19 @@ def test_a_command_imports_only_what_it_needs(words, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "argparse" in imported
     assert not unwanted & imported
+
+
+@pytest.mark.parametrize("held_out", [False, True])
+def test_a_wild_target_is_named_and_not_scored(held_out):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"t": np.arange(150), "a": rng.uniform(-2, 2, 150)})
+    frame["y"] = rng.normal(frame["a"], 0.1)
+    frame.loc[row := 140 * held_out, "y"] = 1e5
+    frame[:120].to_csv("train.csv", index=False)
+    frame[120:].to_csv("test.csv", index=False)
+    words = ["data.path=train.csv", "data.test_path=test.csv", "data.target=y", "tracking=off"]
+    result = Result(ef.run(*words, "model.hidden=[]").result_)
+    scores = target_scores(result).iloc[0]
+    assert scores["rmse"] == pytest.approx(0.1, rel=0.3)
+    assert scores["baseline_rmse"] == pytest.approx(1.15, rel=0.3)
+    assert any(f"1 row ({row % 120 + 2})" in note for note in result.notes)
