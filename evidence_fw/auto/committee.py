@@ -91,7 +91,8 @@ def _add_networks(found: Field, search: Search, breeder: Breeder, policy: Policy
         if len(job.data) < len(breeder.folds.without(0)):  # more rows support more weights
             job = search.job(search.space.grown(trial.cell), job.data, *trial.cell)
         seconds = replace(job, data=breeder.folds.data).seconds
-        if trial is not leaders[0] and budget < seconds * len(breeder.folds):
+        is_hopeless = trial.merit < leaders[0].merit - policy.hopeless * found.ranked_rows
+        if trial is not leaders[0] and (is_hopeless or budget < seconds * len(breeder.folds)):
             return
         found.running.append(family := breeder.founded(trial))
         if job is not trial.job:
@@ -100,7 +101,7 @@ def _add_networks(found: Field, search: Search, breeder: Breeder, policy: Policy
         budget -= seconds * len(family.members)
         breeder.weed(family, policy)
         shares = pooled(found.running, breeder.folds, policy)[0]
-        if has_rivals and shares[-1] < policy.promising_share:
+        if (has_rivals or not best.is_hidden) and shares[-1] < policy.promising_share:
             return
 
 

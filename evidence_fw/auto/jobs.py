@@ -49,6 +49,8 @@ class Job:
             return replace(schedule, tolerance=1e-6, patience=2)
         if not network.hidden:
             return replace(schedule, patience=2)
+        if self.policy.folds and not self.candidate.likelihood.for_classes:  # a gain for each value
+            return replace(schedule, tolerance=schedule.tolerance * self.data.y.shape[1])
         if not self.policy.folds and network.n_weights >= LARGE_NETWORK:
             # Its last gains would help only a committee, which averages their noise away.
             tolerance = min(max(schedule.tolerance, 10 / n_rows), 0.03)
@@ -107,7 +109,8 @@ class Job:
             return 1 + 4e-4 * network.n_weights
         side, steps = self.numbers[1] ** 0.5, np.clip(2 * n_rows / network.n_weights, 4, 30)
         gradients = steps * (2e-5 + n_rows * (network.n_weights + 100 * network.n_outputs) * 6e-11)
-        return 30 * (5e-4 + gradients + 1e-11 * side**2 * (min(n_rows, 4000) + 2 * side))
+        cycle = 5e-4 + gradients + 1e-11 * side**2 * (min(n_rows, 4000) + 2 * side)
+        return 30 * cycle * (1 + self.candidate.likelihood.n_correlations**0.5 / 10)
 
 
 def how_many_fit(jobs: list[Job], n_kept: int) -> int:
