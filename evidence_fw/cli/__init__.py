@@ -1,6 +1,7 @@
 """The `evidence-fw` command. Each subcommand is a module, imported only when it is chosen."""
 
 import argparse
+import atexit
 import gc
 import io
 import sys
@@ -30,6 +31,7 @@ def main(argv: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name may not fit its encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # at the usual 700, collections add most of a second to the imports
+    atexit.register(gc.freeze)  # and half a second to the exit
     try:
         for module in shared.modules:
             allow(module)
