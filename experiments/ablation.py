@@ -81,9 +81,8 @@ def hard_rows():
     yield x, np.where(np.arange(150) % 8, y, -200), new_x, new_y
     yield x, y, np.where(rng.random(new_x.shape) < 0.1, np.nan, new_x), new_y
     yield x[:50].repeat(3, axis=0), y[:50].repeat(3) + rng.normal(0, 0.02, 150), new_x, new_y
-    parts = rng.lognormal(0, 1.5, (1060, 6))
-    total = parts.sum(axis=1) + rng.normal(0, 0.01, 1060)
-    yield parts[:60], total[:60], parts[60:], total[60:]
+    for _ in range(3):
+        yield *cases_messy.difference(rng, 40), *cases_messy.difference(rng, 1000)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,13 @@ def curved(rng, n_rows, noise=0.3):
     return x, x[:, 0] + np.sin(2 * x[:, 1]) + 0.5 * x[:, 2] + rng.normal(0, noise, n_rows)
 
 
+def difference(rng, n_rows):
+    """A skewed target that is a total less its other part, to within 0.001."""
+    y = rng.lognormal(0, 1.5, n_rows)
+    other = 10 * y * rng.lognormal(0, 0.2, n_rows)
+    return np.c_[y + other + rng.normal(0, 0.001, n_rows), other], y
+
+
 def skewed_with_zeros(rng, seed):
     x = rng.normal(size=(300 + N_TEST, 3))
     y = np.maximum(x[:, 0] + 0.5 + rng.normal(0, 0.7, len(x)), 0) ** 2

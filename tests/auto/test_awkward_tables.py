@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cases_messy import curved, names
+from cases_messy import curved, difference, names
 
 import evidence_fw as ef
 from evidence_fw import studies
@@ -98,11 +98,11 @@ def test_a_warm_start_learns_rows_far_outside_the_first(rng):
     assert model.predict([[70]]) == pytest.approx(np.sin(70 / 15), abs=0.1)
 
 
-def test_a_total_of_skewed_parts_is_not_warped(rng):
-    x = rng.lognormal(0, 1.5, (540, 6))
-    y = x.sum(axis=1) + rng.normal(0, 0.01, 540)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_difference_of_skewed_columns_is_not_warped(seed):
+    x, y = difference(np.random.default_rng(seed), 540)
     model = ef.EvidenceRegressor(random_state=0).fit(x[:40], y[:40])
-    assert np.median(abs(model.predict(x[40:]) - y[40:])) < 0.02
+    assert np.median(abs(model.predict(x[40:]) - y[40:])) < 0.002
 
 
 def test_heavy_tails_do_not_shrink_onto_a_value_that_most_rows_share(rng):
