@@ -15,8 +15,7 @@ from evidence_fw.fitted.inputs import MARKERS, Cells, Inputs
 from evidence_fw.fitted.scaling import Scaling
 
 GAP_ROWS = 5000  # on which the inputs' correlations are measured
-
-ACCIDENT = 0.01
+ACCIDENT = 0.01  # the chance that slips would lie as close together in some input
 
 
 def screened(
@@ -48,7 +47,7 @@ def screened(
         if policy.wild_gap and len(values) > 2:
             limits, _ = fences(values, mass, policy.wild_gap)
             is_real = _far_too(column, known, is_doubtful, limits)
-            is_real |= _borne_out(column, known, np.where(wild, np.nan, y), limits)
+            is_real |= _borne_out(column, known, y, wild, limits)
             if is_real.any():
                 wild[is_real] = False
                 limits = np.sort(np.r_[limits, column[is_real]])[[0, -1]]
@@ -87,11 +86,12 @@ def _far_too(column: Array, known: Array, is_doubtful: Array, limits: Array) -> 
     return is_far & is_doubtful & known & ~np.isin(column, MARKERS)
 
 
-def _borne_out(column: Array, known: Array, y: Array, limits: Array) -> Array:
+def _borne_out(column: Array, known: Array, y: Array, wild: Array, limits: Array) -> Array:
     """Which rows beyond this input's limits have a target well outside all the other rows'."""
     is_beyond = known & ((column < limits[0]) | (column > limits[1]))
     if not is_beyond.any():
         return is_beyond
+    y = np.where(wild, np.nan, y)
     low, high = np.fmin.reduce(y[~is_beyond]), np.fmax.reduce(y[~is_beyond])
     is_outside = (abs(y - (low + high) / 2) > 0.75 * (high - low)).any(axis=1)
     return is_beyond & is_outside & ~np.isin(column, MARKERS)

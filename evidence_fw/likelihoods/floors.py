@@ -13,10 +13,6 @@ def exact_targets(rows: Data) -> list[tuple[Array, Array]]:
     return [(y[exact], rows.counts[exact]) for y, exact in zip(rows.y.T, rows.exact.T, strict=True)]
 
 
-def variance_floors(rows: Data) -> Array:
-    return np.array([variance_floor(*column) for column in exact_targets(rows)])
-
-
 def variance_floor(y: Array, counts: Array) -> float:
     """For one standardised target.
 

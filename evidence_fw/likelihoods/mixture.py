@@ -9,7 +9,7 @@ from evidence_fw.arrays import Array
 from evidence_fw.errors import InputError
 from evidence_fw.likelihoods import coupled
 from evidence_fw.likelihoods.base import diagonal_matrices, like
-from evidence_fw.likelihoods.floors import variance_floors
+from evidence_fw.likelihoods.floors import exact_targets, variance_floor
 from evidence_fw.likelihoods.joint import refuse_censoring
 from evidence_fw.likelihoods.labels import softmax_curvature
 from evidence_fw.likelihoods.mixture_kernel import Pass, mixture_pass
@@ -35,7 +35,7 @@ class Mixture(MixtureOutputs):
     ) -> Self:
         if beta is not None:
             raise InputError("A mixture learns its noise, so it has no beta to hold fixed.")
-        floor = variance_floors(rows)
+        floor = np.array([variance_floor(*column) for column in exact_targets(rows)])
         ranges = np.array([np.ptp(rows.observed(target)[0]) for target in range(len(floor))])
         ceiling = ranges**2 / 4  # all that the range allows
         return cls(len(floor), n_components, covariance, floor, floor + ceiling)

@@ -9,7 +9,7 @@ from scipy.special import softmax, stdtr
 
 from evidence_fw.arrays import Array
 from evidence_fw.likelihoods.base import diagonal_matrices, like
-from evidence_fw.likelihoods.floors import chance_of_tie, exact_targets, variance_floors
+from evidence_fw.likelihoods.floors import chance_of_tie, exact_targets, variance_floor
 from evidence_fw.likelihoods.gaussian import Gaussian
 from evidence_fw.predictive.normal import Terms
 from evidence_fw.rows import Data
@@ -29,8 +29,7 @@ class StudentT(Gaussian):
 
     @classmethod
     def starting(cls, rows: Data, beta: Array | None = None) -> Self:
-        ties = np.array([chance_of_tie(*column) for column in exact_targets(rows)])
-        highest = np.where(ties > COMMON_TIES, 1 / variance_floors(rows), np.inf)
+        highest = np.array([_highest_beta(*column) for column in exact_targets(rows)])
         start = super().starting(rows, beta)
         highest = highest if len(start.beta) > 1 else highest.max()
         beta = np.minimum(start.beta, highest) if beta is None else beta
@@ -81,6 +80,10 @@ class StudentT(Gaussian):
         if mask is None:
             return Terms(loss, slope, bend)
         return Terms(*(like(residual, mask) * term for term in (loss, slope, bend)))
+
+
+def _highest_beta(y: Array, counts: Array) -> float:
+    return 1 / variance_floor(y, counts) if chance_of_tie(y, counts) > COMMON_TIES else np.inf
 
 
 def _cdf(nu: float, t: Array) -> Array:

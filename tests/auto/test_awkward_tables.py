@@ -177,3 +177,19 @@ def test_a_new_class_is_missed_but_leaves_the_score_finite(rng):
         ef.EvidenceClassifier(hidden=()).fit(x, 1 * (x[:, 0] > 0)).predict_distribution([[2], [2]])
     )
     assert found.scores([1, 7]) == {"log_likelihood": found.log_prob([1, 1])[0], "accuracy": 0.5}
+
+
+def test_a_far_input_that_its_target_bears_out_is_kept(rng):
+    x = np.r_[rng.uniform(size=60), 8][:, None]
+    model = fit(x, np.sqrt(x[:, 0]) + rng.normal(0, 0.02, 61))
+    assert "wild" not in model.flags([[8]])[0]
+    assert model.predict([[8]]) == pytest.approx(np.sqrt(8), rel=0.2)
+
+
+def test_a_censored_row_needs_no_known_error(rng):
+    x, y = curved(rng, 40)
+    blank, zero = (
+        fit(x, y, censored=y > 1, y_std=np.where(y > 1, value, 0.1)).predict(x)
+        for value in (np.nan, 0)
+    )
+    assert list(blank) == list(zero)
